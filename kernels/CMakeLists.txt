@@ -1,0 +1,2 @@
+add_library(vlm_kernels INTERFACE)
+target_link_libraries(vlm_kernels INTERFACE vlm_base)

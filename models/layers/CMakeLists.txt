@@ -1,0 +1,2 @@
+add_library(vlm_layers INTERFACE)
+target_link_libraries(vlm_layers INTERFACE vlm_kernels)
