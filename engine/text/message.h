@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace vlm::text {
+
+struct MessagePart {
+  enum class Kind {
+    Text,   ///< A user's words. They never become a control token, whatever they quote.
+    Image,  ///< The model family's markup for one image, in which special tokens are read.
+  };
+
+  Kind kind = Kind::Text;
+  std::string text;
+};
+
+struct Message {
+  std::string role;  ///< Such as "system", "user" or "assistant".
+  std::vector<MessagePart> parts;
+};
+
+/// How a model family hands a message's content to its chat template.
+struct ContentLayout {
+  /// Empty: content is one string, the parts joined by a newline, with image markup inline.
+  /// Otherwise content is a list of {type: text, text} and {type: image}. The template writes this
+  /// marker for each image, and the marker is then replaced by that image's markup.
+  std::string image_marker;
+};
+
+}  // namespace vlm::text

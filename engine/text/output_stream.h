@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/integers.h"
+
+namespace vlm::text {
+
+class Tokenizer;
+
+/// Turns an answer's tokens into text as they come. What it returns is whole UTF-8 characters, is
+/// valid until the next call, and holds no control token and no part of a stop string that matched.
+class OutputStream {
+ public:
+  /// `tokenizer` must outlive the stream. Refuses a stop string that is empty or not UTF-8.
+  explicit OutputStream(const Tokenizer& tokenizer, std::vector<std::string> stop_strings = {});
+
+  /// The text that `token` completes, which may be none. An id past the vocabulary has no text.
+  std::string_view push(TokenId token);
+
+  /// The text still held back, at the end of the answer.
+  std::string_view flush();
+
+  /// Whether a stop string has matched. Nothing is returned after that.
+  bool stopped() const { return stopped_; }
+
+ private:
+  std::string_view release(bool at_end);
+
+  const Tokenizer* tokenizer_;
+  std::vector<std::string> stop_strings_;
+  std::string undecoded_;  ///< The start of a character.
+  std::string held_;       ///< Text that may be the start of a stop string.
+  std::string released_;
+  bool at_start_ = true;
+  bool stopped_ = false;
+};
+
+}  // namespace vlm::text
