@@ -1,0 +1,321 @@
+/// vlm: vision-language models on the CPU.
+///
+/// - Strings are UTF-8. What the caller passes in is borrowed until the call returns.
+/// - A struct that the caller fills carries its size, so that it can grow. Start from its `_init`
+///   function or its constructor. A struct that the library fills grows only at its end.
+/// - A function may be called from any thread, and from several at once, unless it says otherwise.
+/// - Callbacks must not throw, jump out, or free the engine.
+
+#ifndef VLM_VLM_H
+#define VLM_VLM_H
+
+// NOLINTBEGIN(modernize-*, performance-enum-size, readability-identifier-naming): this is C.
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#define VLM_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// Errors
+
+typedef enum vlm_status {
+  VLM_OK = 0,
+  VLM_ERROR_INVALID_ARGUMENT,  ///< The caller asked for something that makes no sense.
+  VLM_ERROR_IO,                ///< A file is missing or cannot be read.
+  VLM_ERROR_BAD_MODEL,         ///< A model file is damaged, foreign or contradicts itself.
+  VLM_ERROR_BAD_IMAGE,         ///< An image is damaged or of an unknown kind.
+  VLM_ERROR_UNSUPPORTED,       ///< Valid input that needs something the library lacks.
+  VLM_ERROR_LIMIT_EXCEEDED,    ///< Input is past a stated limit, such as the context.
+  VLM_ERROR_NUMERICAL,         ///< The model produced values that are not finite.
+  VLM_ERROR_OUT_OF_MEMORY,
+  VLM_ERROR_INTERNAL,
+} vlm_status;
+
+/// One line on why this thread's last failed call failed. Valid until its next failed call.
+VLM_API const char* vlm_last_error(void);
+
+/// The library's version, such as "0.1.0".
+VLM_API const char* vlm_version(void);
+
+// Finding models and images
+
+typedef struct vlm_model_files {
+  const char* model;   ///< A GGUF file or a checkpoint folder.
+  const char* mmproj;  ///< The vision file, or "" where there is no separate one.
+} vlm_model_files;
+
+/// Finds the files that vlm_engine_create() would load. `mmproj` may be null. VLM_ERROR_IO means
+/// that they are not on this machine: the library never downloads. The caller frees `*files`.
+VLM_API vlm_status vlm_model_locate(const char* model, const char* mmproj, vlm_model_files** files);
+VLM_API void vlm_model_files_free(vlm_model_files* files);
+
+/// How much of a file's start vlm_is_image() needs.
+#define VLM_IMAGE_SIGNATURE_SIZE 256
+
+/// Whether the bytes start as an image of a kind that the library reads. It may still be damaged.
+VLM_API bool vlm_is_image(const void* bytes, size_t size);
+
+/// Counts the pages of a whole encoded image without decoding them. Most kinds have one.
+VLM_API vlm_status vlm_image_page_count(const void* bytes, size_t size, int32_t* count);
+
+// Engines
+
+/// A loaded model, its threads and its caches.
+typedef struct vlm_engine vlm_engine;
+
+typedef enum vlm_precision {
+  VLM_PRECISION_FAST = 0,  ///< int8 or bf16 products where the accuracy budget allows.
+  VLM_PRECISION_EXACT,     ///< f32 throughout.
+} vlm_precision;
+
+/// How keys and values are stored.
+typedef enum vlm_cache_format {
+  VLM_CACHE_DEFAULT = 0,  ///< f16, or f32 with VLM_PRECISION_EXACT.
+  VLM_CACHE_F32,
+  VLM_CACHE_F16,
+  VLM_CACHE_INT8,
+  VLM_CACHE_INT8_HADAMARD,
+} vlm_cache_format;
+
+typedef enum vlm_log_level { VLM_LOG_INFO = 0, VLM_LOG_WARNING } vlm_log_level;
+
+/// Runs on the thread whose call has something to say, so perhaps on several at once.
+typedef void (*vlm_log_callback)(vlm_log_level level, const char* message, void* user);
+
+typedef struct vlm_engine_options {
+  size_t struct_size;
+  /// A GGUF file, a checkpoint folder, or an Ollama or Hugging Face name that is on this machine.
+  const char* model;
+  const char* mmproj;     ///< The vision file. Null: the one that belongs to the model.
+  int32_t threads;        ///< 0: one for each core that the process may use.
+  int32_t context;        ///< The most tokens in a prompt and its answer. 0: the model's own.
+  int32_t max_batch;      ///< The most requests that run together; others queue. Starts as 8.
+  int32_t vision_blocks;  ///< How many of the vision tower's blocks to run. 0: all.
+  vlm_precision precision;
+  vlm_cache_format cache_format;
+  /// The most memory that is kept for images and prompts seen before. Starts as 1 GiB.
+  uint64_t cache_bytes;
+  vlm_log_callback on_log;  ///< May be null.
+  void* user;               ///< Passed to `on_log`. It must outlive the engine.
+} vlm_engine_options;
+
+/// Sets the defaults. `size` is `sizeof *options`.
+VLM_API void vlm_engine_options_init(vlm_engine_options* options, size_t size);
+
+/// Loads a model. The caller frees `*engine`, which works only in the process that created it.
+VLM_API vlm_status vlm_engine_create(const vlm_engine_options* options, vlm_engine** engine);
+
+/// No other call on this engine may be under way. Like every `_free` function, it accepts null.
+VLM_API void vlm_engine_free(vlm_engine* engine);
+
+typedef struct vlm_engine_info {
+  vlm_model_files files;
+  const char* isa;  ///< Starts with the VLM_ISA name of the kernels in use.
+  bool has_vision;
+  int32_t threads;
+  int32_t context;
+  int32_t max_batch;
+  int32_t vocabulary;
+  vlm_cache_format cache_format;  ///< Never VLM_CACHE_DEFAULT.
+  double load_s;                  ///< How long vlm_engine_create() took.
+  /// What VLM_MODEL_DEFAULT stands for in a request: the checkpoint's settings, else greedy.
+  float temperature;
+  int32_t top_k;
+  float top_p;
+  float min_p;
+  float repeat_penalty;
+} vlm_engine_info;
+
+/// The engine owns the result, which never changes.
+VLM_API const vlm_engine_info* vlm_engine_get_info(const vlm_engine* engine);
+
+/// The memory that is now kept for images and prompts seen before.
+VLM_API vlm_status vlm_engine_cached_bytes(vlm_engine* engine, uint64_t* bytes);
+
+/// Frees that memory. Requests under way are not disturbed.
+VLM_API vlm_status vlm_engine_clear_caches(vlm_engine* engine);
+
+// Cancellation
+
+/// A flag that ends every request which was given it.
+typedef struct vlm_cancel vlm_cancel;
+
+/// The caller frees `*cancel`, once no call is using it.
+VLM_API vlm_status vlm_cancel_create(vlm_cancel** cancel);
+VLM_API void vlm_cancel_free(vlm_cancel* cancel);
+
+/// The flag stays set until it is reset. Both are safe in a signal handler.
+VLM_API void vlm_cancel_set(vlm_cancel* cancel);
+VLM_API void vlm_cancel_reset(vlm_cancel* cancel);
+
+// Messages
+
+typedef enum vlm_part_type {
+  VLM_PART_TEXT = 0,      ///< `data` is text. It never becomes a control token.
+  VLM_PART_IMAGE_FILE,    ///< `data` is the path of an image.
+  VLM_PART_IMAGE_BYTES,   ///< `data` is an encoded image, such as a JPEG.
+  VLM_PART_IMAGE_PIXELS,  ///< `data` is rows of upright pixels, from the top.
+} vlm_part_type;
+
+/// A byte for each channel, in this order in memory. Alpha is not premultiplied.
+typedef enum vlm_pixel_format {
+  VLM_PIXELS_RGB = 0,
+  VLM_PIXELS_RGBA,
+  VLM_PIXELS_BGR,
+  VLM_PIXELS_BGRA,
+  VLM_PIXELS_GREY,
+} vlm_pixel_format;
+
+typedef struct vlm_part {
+  size_t struct_size;
+  vlm_part_type type;
+  const void* data;
+  size_t size;    ///< The bytes in `data`, with no terminator. Pixels do not use it.
+  int32_t page;   ///< Of a file or an encoded image, from 0.
+  int32_t width;  ///< This and the rest describe pixels.
+  int32_t height;
+  vlm_pixel_format pixel_format;
+  size_t stride;  ///< The bytes from one row to the next. 0: the rows are packed.
+} vlm_part;
+
+typedef struct vlm_message {
+  size_t struct_size;
+  const char* role;  ///< "system", "user" or "assistant".
+  const vlm_part* parts;
+  size_t part_count;
+} vlm_message;
+
+static inline vlm_part vlm_make_part(vlm_part_type type, const void* data, size_t size) {
+  const vlm_part part = {sizeof(vlm_part), type, data, size, 0, 0, 0, VLM_PIXELS_RGB, 0};
+  return part;
+}
+
+static inline vlm_part vlm_text_part(const char* text) {
+  return vlm_make_part(VLM_PART_TEXT, text, strlen(text));
+}
+
+static inline vlm_part vlm_image_file_part(const char* path) {
+  return vlm_make_part(VLM_PART_IMAGE_FILE, path, strlen(path));
+}
+
+static inline vlm_part vlm_image_bytes_part(const void* bytes, size_t size) {
+  return vlm_make_part(VLM_PART_IMAGE_BYTES, bytes, size);
+}
+
+static inline vlm_part vlm_image_pixels_part(const void* pixels, int32_t width, int32_t height,
+                                             vlm_pixel_format format, size_t stride) {
+  const vlm_part part = {
+      sizeof(vlm_part), VLM_PART_IMAGE_PIXELS, pixels, 0, 0, width, height, format, stride};
+  return part;
+}
+
+static inline vlm_message vlm_make_message(const char* role, const vlm_part* parts, size_t count) {
+  const vlm_message message = {sizeof(vlm_message), role, parts, count};
+  return message;
+}
+
+// Requests
+
+/// In a sampling field: use the value in vlm_engine_info.
+#define VLM_MODEL_DEFAULT (-1)
+
+typedef enum vlm_phase {
+  VLM_PHASE_IMAGE_DECODE = 0,  ///< Counts images.
+  VLM_PHASE_ENCODE,            ///< Counts the views that images are cut into.
+  VLM_PHASE_PREFILL,           ///< Counts the prompt's tokens.
+  VLM_PHASE_GENERATE,          ///< Counts the answer's tokens, out of the most that it may have.
+} vlm_phase;
+
+/// The next piece of the answer: whole characters, and no part of a stop string. It ends with a
+/// zero that `size` does not count. Returning false cancels the request.
+typedef bool (*vlm_text_callback)(const char* text, size_t size, void* user);
+
+/// Phases come in order, and one with nothing to do is left out. VLM_PHASE_GENERATE starts with
+/// the first token. Returning false cancels the request.
+typedef bool (*vlm_progress_callback)(vlm_phase phase, int64_t done, int64_t total, void* user);
+
+typedef struct vlm_request {
+  size_t struct_size;
+  const vlm_message* messages;
+  size_t message_count;
+  /// Leaves out the chat template: the one message's parts are the whole prompt, special tokens in
+  /// its text are read as such, and no BOS is added.
+  bool raw;
+  /// The most slices that an image is cut into. 0: the model's own limit.
+  int32_t max_slices;
+
+  int32_t max_tokens;  ///< Starts as 2048. 0: as many as the context has room for.
+  /// The five sampling fields start as VLM_MODEL_DEFAULT.
+  float temperature;     ///< 0 is greedy.
+  int32_t top_k;         ///< 0 is off.
+  float top_p;           ///< 1 is off.
+  float min_p;           ///< 0 is off.
+  float repeat_penalty;  ///< 1 is off. It counts generated tokens only.
+  uint64_t seed;         ///< The same request with the same seed gives the same answer.
+  const char* const* stop;
+  size_t stop_count;
+  bool ignore_eos;       ///< Goes on past an end token.
+  int32_t top_logprobs;  ///< How many of the likeliest tokens to list at each step.
+
+  /// Each may be null. Callbacks run on the calling thread, and a slow one delays nobody else.
+  vlm_text_callback on_text;
+  vlm_progress_callback on_progress;
+  void* user;
+  const vlm_cancel* cancel;
+} vlm_request;
+
+/// Sets the defaults. `size` is `sizeof *request`.
+VLM_API void vlm_request_init(vlm_request* request, size_t size);
+
+typedef enum vlm_finish_reason {
+  VLM_FINISH_STOP = 0,  ///< An end token or a stop string.
+  VLM_FINISH_LENGTH,    ///< `max_tokens` or the context ran out.
+  VLM_FINISH_CANCELLED,
+} vlm_finish_reason;
+
+typedef struct vlm_logprob {
+  int32_t id;
+  float logprob;
+} vlm_logprob;
+
+typedef struct vlm_result {
+  const char* text;  ///< It ends with a zero that `text_size` does not count.
+  size_t text_size;
+  vlm_finish_reason finish_reason;
+  const int32_t* prompt_ids;  ///< With the model's placeholder id at image positions.
+  size_t prompt_count;
+  size_t cached_count;       ///< How many of those were not computed again.
+  const int32_t* token_ids;  ///< With the end token, which `text` lacks.
+  size_t token_count;
+  /// For each token, the `logprobs_per_token` likeliest under the model's own distribution, before
+  /// any sampling, the likeliest first.
+  const vlm_logprob* logprobs;
+  size_t logprobs_per_token;
+
+  double image_decode_s;  ///< Decoding, resizing and slicing.
+  double encode_s;
+  double prefill_s;
+  double first_token_s;  ///< From the start of the call. 0 if there was no token.
+  double decode_s;       ///< The tokens after the first.
+} vlm_result;
+
+/// Answers a request, and blocks until it ends. Calls from several threads are batched, and each
+/// gets the answer that it would get alone. A cancelled request succeeds, with the answer so far.
+/// The caller frees `*result`. After an error it is null, and the engine is still usable.
+VLM_API vlm_status vlm_generate(vlm_engine* engine, const vlm_request* request,
+                                vlm_result** result);
+VLM_API void vlm_result_free(vlm_result* result);
+
+#ifdef __cplusplus
+}
+#endif
+
+// NOLINTEND(modernize-*, performance-enum-size, readability-identifier-naming)
+
+#endif  // VLM_VLM_H
