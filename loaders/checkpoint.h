@@ -1,0 +1,51 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "base/mapped_file.h"
+#include "loaders/metadata.h"
+#include "loaders/tensor.h"
+
+namespace vlm::loaders {
+
+enum class Container { Gguf, Safetensors };
+
+/// A model's files, mapped and checked. Moving it leaves its tensors and metadata where they are.
+class Checkpoint {
+ public:
+  /// `path` is a GGUF, a .safetensors file, any part of either when split, or a folder with
+  /// config.json and safetensors. Files are known by their content.
+  explicit Checkpoint(std::filesystem::path path);
+
+  Container container() const { return container_; }
+  const std::filesystem::path& path() const { return path_; }
+
+  /// A GGUF's keys, or config.json.
+  const Metadata& metadata() const { return metadata_; }
+
+  /// In the order of their names.
+  std::span<const Tensor> tensors() const { return tensors_; }
+  const Tensor* find_tensor(std::string_view name) const;
+
+  /// A file beside config.json, such as tokenizer.json, if it is there. A GGUF has none.
+  std::optional<MappedFile> side_file(std::string_view name) const;
+  /// The same, read as a JSON object. It has no keys if the file is not there.
+  Metadata side_metadata(std::string_view name) const;
+
+ private:
+  void open_gguf(MappedFile file);
+  void open_safetensors(const std::filesystem::path& named_file);
+
+  std::filesystem::path path_;
+  std::filesystem::path folder_;
+  Container container_ = Container::Gguf;
+  std::vector<MappedFile> files_;
+  Metadata metadata_;
+  std::vector<Tensor> tensors_;
+};
+
+}  // namespace vlm::loaders

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace vlm::loaders {
+
+/// A model on Hugging Face.
+struct HubName {
+  std::string repository;  ///< OWNER/REPO
+  std::string quant;       ///< Such as Q4_K_M, or empty.
+};
+
+/// Reads OWNER/REPO[:QUANT], with or without hf.co/ or huggingface.co/ before it.
+std::optional<HubName> parse_hub_name(std::string_view name);
+
+/// The folder that huggingface_hub would use as its cache.
+std::filesystem::path hub_cache_root();
+
+/// The snapshot of `repository` that refs/main names, if it is in the cache.
+std::optional<std::filesystem::path> find_hub_snapshot(std::string_view repository);
+
+}  // namespace vlm::loaders

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/integers.h"
+#include "kernels/formats/weights.h"
+
+namespace vlm::loaders {
+
+/// A tensor inside a mapped file, at any alignment.
+struct Tensor {
+  std::string name;
+  kernels::WeightFormat format = kernels::WeightFormat::F32;
+  std::vector<Index> shape;  ///< In PyTorch's order: the last dimension varies fastest.
+  std::span<const std::byte> bytes;
+};
+
+/// The bytes that a tensor takes, or nothing if no file could hold it. Rows must be whole blocks.
+std::optional<Index> tensor_bytes(kernels::WeightFormat format, std::span<const Index> shape);
+
+}  // namespace vlm::loaders
