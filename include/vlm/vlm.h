@@ -56,9 +56,10 @@ VLM_API vlm_status vlm_model_locate(const char* model, const char* mmproj, vlm_m
 VLM_API void vlm_model_files_free(vlm_model_files* files);
 
 /// How much of a file's start vlm_is_image() needs.
-#define VLM_IMAGE_SIGNATURE_SIZE 256
+#define VLM_IMAGE_SIGNATURE_SIZE 512
 
-/// Whether the bytes start as an image of a kind that the library reads. It may still be damaged.
+/// Whether the bytes start as an image does. It may still be damaged, or of a kind that the library
+/// knows only well enough to refuse by name, such as a PDF.
 VLM_API bool vlm_is_image(const void* bytes, size_t size);
 
 /// Counts the pages of a whole encoded image without decoding them. Most kinds have one.
@@ -167,9 +168,6 @@ typedef enum vlm_part_type {
 typedef enum vlm_pixel_format {
   VLM_PIXELS_RGB = 0,
   VLM_PIXELS_RGBA,
-  VLM_PIXELS_BGR,
-  VLM_PIXELS_BGRA,
-  VLM_PIXELS_GREY,
 } vlm_pixel_format;
 
 typedef struct vlm_part {
