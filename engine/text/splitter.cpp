@@ -1,0 +1,95 @@
+#include "engine/text/splitter.h"
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+
+#include <array>
+#include <cstdint>
+#include <new>
+#include <string>
+
+#include "base/error.h"
+#include "engine/text/prompt_text.h"
+
+namespace vlm::text {
+namespace {
+
+/// Real patterns go over a run of blanks a few times; the default would stop them at a few MB.
+constexpr std::uint32_t kMatchLimit = 8 * PromptText::kMostBytes;
+
+std::string describe(int error) {
+  std::array<PCRE2_UCHAR, 256> message{};
+  pcre2_get_error_message(error, message.data(), message.size());
+  return reinterpret_cast<const char*>(message.data());
+}
+
+/// Patterns are written for Oniguruma, whose \s is White_Space. PCRE2's also takes U+180E.
+std::string with_unicode_spaces(std::string_view pattern) {
+  std::string result;
+  while (!pattern.empty()) {
+    const std::string_view item = pattern.substr(0, pattern.front() == '\\' ? 2 : 1);
+    if (item == R"(\s)") {
+      result += R"(\p{White_Space})";
+    } else if (item == R"(\S)") {
+      result += R"(\P{White_Space})";
+    } else {
+      result += item;
+    }
+    pattern.remove_prefix(item.size());
+  }
+  return result;
+}
+
+PCRE2_SPTR bytes_of(std::string_view text) { return reinterpret_cast<PCRE2_SPTR>(text.data()); }
+
+template <class Object>
+std::unique_ptr<Object, void (*)(Object*)> own(Object* object, void (*release)(Object*)) {
+  if (object == nullptr) throw std::bad_alloc();
+  return {object, release};
+}
+
+}  // namespace
+
+Splitter::Splitter(std::string_view pattern) {
+  const std::string source = with_unicode_spaces(pattern);
+  int error = 0;
+  PCRE2_SIZE offset = 0;
+  pcre2_code* code =
+      pcre2_compile(bytes_of(source), source.size(),
+                    PCRE2_UTF | PCRE2_UCP | PCRE2_NEVER_BACKSLASH_C, &error, &offset, nullptr);
+  if (code == nullptr) {
+    fail(ErrorCode::Unsupported, "the pattern that splits words cannot be compiled: {}",
+         describe(error));
+  }
+  code_ = own(code, pcre2_code_free);
+  pcre2_jit_compile(code, PCRE2_JIT_COMPLETE);  // Where the system forbids it, PCRE2 interprets.
+}
+
+void Splitter::split(std::vector<std::string_view>& words) const {
+  const auto match = own(pcre2_match_data_create(1, nullptr), pcre2_match_data_free);
+  const auto context = own(pcre2_match_context_create(nullptr), pcre2_match_context_free);
+  pcre2_set_match_limit(context.get(), kMatchLimit);
+  const PCRE2_SIZE* bounds = pcre2_get_ovector_pointer(match.get());
+
+  std::vector<std::string_view> parts;
+  for (const std::string_view word : words) {
+    std::size_t done = 0;
+    while (done < word.size()) {
+      const int status =
+          pcre2_match(static_cast<const pcre2_code*>(code_.get()), bytes_of(word), word.size(),
+                      done, PCRE2_NO_UTF_CHECK | PCRE2_NOTEMPTY, match.get(), context.get());
+      if (status == PCRE2_ERROR_NOMATCH) break;
+      if (status < 0) {
+        fail(ErrorCode::LimitExceeded, "the tokenizer cannot split this text into words: {}",
+             describe(status));
+      }
+      if (bounds[0] > done) parts.push_back(word.substr(done, bounds[0] - done));
+      parts.push_back(word.substr(bounds[0], bounds[1] - bounds[0]));
+      done = bounds[1];
+    }
+    if (done < word.size()) parts.push_back(word.substr(done));
+  }
+  words = std::move(parts);
+}
+
+}  // namespace vlm::text
