@@ -40,6 +40,9 @@ struct Model {
   Decoder decoder;
   Index context_length = 0;
   GenerationDefaults defaults;
+  /// What the chat template writes for an image part, to be replaced by the image's markup. Empty
+  /// if the template takes one string, the message's parts joined by newlines.
+  std::string image_marker;
   std::unique_ptr<Vision> vision;  ///< Null if the model cannot see.
   std::string why_no_vision;       ///< Then, the error for a request that has an image.
 };

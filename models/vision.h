@@ -13,7 +13,7 @@
 namespace vlm::models {
 
 /// The most that an image's long side may be of its short one.
-inline constexpr Index kMaxAspectRatio = 200;
+inline constexpr Index kMaxAspectRatio = 1000;
 /// The most slices that a request may ask for.
 inline constexpr Index kMaxSlices = 64;
 
@@ -51,10 +51,6 @@ class Vision {
 
   /// The special token that stands for one embedding in an image's markup.
   virtual std::string_view placeholder() const = 0;
-
-  /// What the chat template writes for an image part, to be replaced by the image's markup. Empty
-  /// if the template takes one string, the message's parts joined by newlines.
-  virtual std::string_view image_marker() const = 0;
 
   /// Does no work on pixels. `image_index` counts from 0 through the conversation. Throws
   /// LimitExceeded or InvalidArgument past the limits above.
