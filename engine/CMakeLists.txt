@@ -1,1 +1,25 @@
 add_subdirectory(text)
+
+vlm_add_module(engine
+  SOURCES
+    cache.cpp channel.cpp engine.cpp gate.cpp image_source.cpp job.cpp prompt.cpp row_modes.cpp
+    scheduler.cpp transcript.cpp
+    sampling/distribution.cpp sampling/logit_blocks.cpp sampling/sampler.cpp
+  USES vlm_base vlm_image vlm_kernels vlm_loaders vlm_models vlm_text)
+target_include_directories(vlm_engine
+  PUBLIC ${PROJECT_SOURCE_DIR}/include
+  PRIVATE ${xxhash_INCLUDE_DIRS})
+
+add_library(vlm SHARED c_api.cpp)
+add_library(vlm::vlm ALIAS vlm)
+target_include_directories(vlm PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_compile_definitions(vlm PRIVATE VLM_VERSION="${PROJECT_VERSION}")
+target_link_libraries(vlm PRIVATE vlm_engine)
+# nodelete: OpenMP's threads may still be in this code, or in libgomp's, when a host unloads it.
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(vlm PRIVATE
+  LINKER:--version-script=${exports} LINKER:-z,nodelete LINKER:--no-undefined)
+set_target_properties(vlm PROPERTIES
+  VERSION ${PROJECT_VERSION}
+  SOVERSION ${PROJECT_VERSION_MAJOR}
+  LINK_DEPENDS ${exports})

@@ -50,8 +50,10 @@ typedef struct vlm_model_files {
   const char* mmproj;  ///< The vision file, or "" where there is no separate one.
 } vlm_model_files;
 
-/// Finds the files that vlm_engine_create() would load. `mmproj` may be null. VLM_ERROR_IO means
-/// that they are not on this machine: the library never downloads. The caller frees `*files`.
+/// Resolves a model's name without loading it. VLM_ERROR_IO means that it is not on this machine:
+/// the library never downloads. The vision file is `mmproj`, or if that is null the one that the
+/// model's store names; one that merely lies beside the model is chosen only on loading. The caller
+/// frees `*files`.
 VLM_API vlm_status vlm_model_locate(const char* model, const char* mmproj, vlm_model_files** files);
 VLM_API void vlm_model_files_free(vlm_model_files* files);
 

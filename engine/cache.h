@@ -1,0 +1,66 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <unordered_map>
+#include <variant>
+
+#include "base/memory.h"
+#include "engine/transcript.h"
+#include "models/layers/sequence.h"
+
+namespace vlm::engine {
+
+/// A row of the decoder's width for each of an image's placeholders.
+using Embeddings = std::shared_ptr<const Buffer<float>>;
+
+/// Image embeddings and prompt prefixes under one byte limit. The least recently used goes first.
+/// Any thread may call it. Storing is a favour: without the memory for it, nothing is stored.
+class Cache {
+ public:
+  explicit Cache(Index byte_limit) : byte_limit_(byte_limit) {}
+
+  /// Null if the image is not here.
+  Embeddings find_image(const ImageKey& key);
+  void store_image(const ImageKey& key, const Embeddings& embeddings) noexcept;
+
+  /// The longest known start of the prompt, if it has more than `known_rows`. It never includes
+  /// the last row, which has to run for its logits.
+  std::optional<models::Sequence> find_prefix(const Transcript& transcript, Index known_rows);
+  /// `sequence` holds the first rows of `transcript`.
+  void store_prefix(const Transcript& transcript, const models::Sequence& sequence) noexcept;
+
+  /// Memory that several prefixes share counts once.
+  Index bytes() const;
+  void clear() noexcept;
+
+ private:
+  struct Image {
+    ImageKey key;
+    Embeddings embeddings;
+  };
+  struct Prefix {
+    Transcript transcript;
+    models::Sequence sequence;
+  };
+  using Entry = std::variant<Image, Prefix>;
+  using Entries = std::list<Entry>;
+
+  static void visit_blocks(const Entry& entry, models::BlockVisitor visit);
+  Entries::iterator locate_image(const ImageKey& key);
+  void touch(Entries::iterator entry);
+  bool insert(Entry entry);
+  Entries::iterator erase(Entries::iterator entry);
+  void evict();
+  void erase_all() noexcept;
+
+  const Index byte_limit_;
+  mutable std::mutex mutex_;
+  Entries entries_;                                 ///< The most recently used is first.
+  std::unordered_map<const void*, Index> holders_;  ///< How many entries hold each block.
+  Index bytes_ = 0;
+};
+
+}  // namespace vlm::engine

@@ -1,0 +1,111 @@
+#include "engine/channel.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace vlm::engine {
+namespace {
+
+constexpr Index kReservedBytesPerToken = 8;
+
+}  // namespace
+
+Channel::Channel(Index most_tokens, bool streams)
+    : most_tokens_(most_tokens), streams_(streams), marks_(1) {
+  const Index tokens = std::min(most_tokens, kReservedTokens);
+  answer_.text.reserve(tokens * kReservedBytesPerToken);
+  answer_.tokens.reserve(tokens);
+  marks_.reserve(tokens + 1);
+}
+
+void Channel::report(const PromptProgress& progress) noexcept {
+  const std::scoped_lock lock(mutex_);
+  answer_.prompt = progress;
+  if (streams_) changed_.notify_one();
+}
+
+void Channel::add_token(TokenId token, std::string_view text,
+                        std::span<const vlm_logprob> logprobs) {
+  const std::scoped_lock lock(mutex_);
+  answer_.text += text;
+  answer_.tokens.push_back(token);
+  answer_.logprobs.insert(answer_.logprobs.end(), logprobs.begin(), logprobs.end());
+  marks_.push_back({answer_.text.size(), answer_.logprobs.size(), Clock::now()});
+  if (streams_) changed_.notify_one();
+}
+
+void Channel::finish(vlm_finish_reason reason) noexcept {
+  const std::scoped_lock lock(mutex_);
+  answer_.finish_reason = reason;
+  ended_ = true;
+  changed_.notify_one();
+}
+
+void Channel::fail(std::exception_ptr error) noexcept {
+  const std::scoped_lock lock(mutex_);
+  error_ = std::move(error);
+  ended_ = true;
+  changed_.notify_one();
+}
+
+Answer Channel::receive(Caller& caller) {
+  std::unique_lock lock(mutex_);
+  try {
+    deliver(caller, lock);
+  } catch (...) {
+    abandoned_ = true;
+    throw;
+  }
+  abandoned_ = true;
+  if (error_ && !caller.cancelled()) std::rethrow_exception(error_);
+  return take_delivered();
+}
+
+void Channel::deliver(Caller& caller, std::unique_lock<std::mutex>& lock) {
+  const auto unlocked = [&](const auto& callbacks) {
+    lock.unlock();
+    callbacks();
+    lock.lock();
+  };
+  Count views;
+  Count rows;
+  std::string piece;
+  while (!caller.cancelled()) {
+    if (views != answer_.prompt.views) {
+      views = answer_.prompt.views;
+      unlocked([&] { caller.progress(VLM_PHASE_ENCODE, views.done, views.total); });
+    } else if (rows != answer_.prompt.rows) {
+      rows = answer_.prompt.rows;
+      unlocked([&] { caller.progress(VLM_PHASE_PREFILL, rows.done, rows.total); });
+    } else if (delivered_ + 1 < marks_.size()) {
+      const std::size_t start = marks_[delivered_++].text_size;
+      piece.assign(answer_.text, start, marks_[delivered_].text_size - start);
+      unlocked([&] {
+        caller.text(piece);
+        caller.progress(VLM_PHASE_GENERATE, static_cast<Index>(delivered_), most_tokens_);
+      });
+    } else if (ended_) {
+      return;
+    } else if (caller.has_flag()) {
+      changed_.wait_for(lock, kCancellationPoll);
+    } else {
+      changed_.wait(lock);
+    }
+  }
+  answer_.finish_reason = VLM_FINISH_CANCELLED;
+}
+
+Answer Channel::take_delivered() {
+  Answer answer = std::exchange(answer_, {});
+  const Mark& last = marks_[delivered_];
+  answer.text.resize(last.text_size);
+  answer.tokens.resize(delivered_);
+  answer.logprobs.resize(last.logprob_count);
+  if (delivered_ > 0) {
+    answer.first_token_at = marks_[1].time;
+    answer.last_token_at = last.time;
+  }
+  return answer;
+}
+
+}  // namespace vlm::engine

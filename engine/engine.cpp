@@ -1,0 +1,196 @@
+#include "engine/engine.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <utility>
+
+#include "engine/arguments.h"
+#include "engine/row_modes.h"
+#include "engine/text/tokenizer.h"
+
+namespace vlm::engine {
+namespace {
+
+std::vector<TokenId> find_end_tokens(const models::Model& model, const text::TextCodec& codec) {
+  std::vector<TokenId> tokens(codec.end_tokens().begin(), codec.end_tokens().end());
+  for (const std::string& spelling : model.defaults.end_tokens) {
+    if (const auto token = codec.tokenizer().find(spelling)) tokens.push_back(*token);
+  }
+  return tokens;
+}
+
+SamplingOptions makers_sampling(const models::GenerationDefaults& makers) {
+  const SamplingOptions greedy;
+  return {.temperature = makers.temperature.value_or(greedy.temperature),
+          .top_k = makers.top_k.value_or(greedy.top_k),
+          .top_p = makers.top_p.value_or(greedy.top_p),
+          .min_p = makers.min_p.value_or(greedy.min_p),
+          .repeat_penalty = makers.repeat_penalty.value_or(greedy.repeat_penalty)};
+}
+
+kernels::Precision kernel_precision(vlm_precision precision) {
+  check_range<int>("precision", precision, VLM_PRECISION_FAST, VLM_PRECISION_EXACT);
+  return precision == VLM_PRECISION_EXACT ? kernels::Precision::Exact : kernels::Precision::Fast;
+}
+
+vlm_cache_format choose_cache_format(const vlm_engine_options& options) {
+  if (options.cache_format != VLM_CACHE_DEFAULT) return options.cache_format;
+  return options.precision == VLM_PRECISION_EXACT ? VLM_CACHE_F32 : VLM_CACHE_F16;
+}
+
+kernels::CacheFormat kernel_format(vlm_cache_format format) {
+  switch (format) {
+    case VLM_CACHE_F32: return kernels::CacheFormat::F32;
+    case VLM_CACHE_F16: return kernels::CacheFormat::F16;
+    case VLM_CACHE_INT8: return kernels::CacheFormat::Int8;
+    case VLM_CACHE_INT8_HADAMARD: return kernels::CacheFormat::Int8Hadamard;
+    default: fail(ErrorCode::InvalidArgument, "cache_format is not a vlm_cache_format");
+  }
+}
+
+Transcript make_transcript(const Prompt& prompt, std::span<const TokenId> end_tokens) {
+  Transcript transcript{.ids = prompt.ids};
+  std::vector<Index> image_ends;
+  for (const PromptImage& image : prompt.images) {
+    transcript.images.push_back({image.source.key(prompt.image_options), image.rows.front()});
+    image_ends.push_back(image.rows.back() + 1);
+  }
+  transcript.modes = choose_row_modes(prompt.ids, image_ends, end_tokens);
+  return transcript;
+}
+
+}  // namespace
+
+Engine::Engine(models::Model model, const vlm_engine_options& options)
+    : on_log_(options.on_log),
+      log_user_(options.user),
+      model_(std::move(model)),
+      codec_(model_.checkpoint),
+      end_tokens_(find_end_tokens(model_, codec_)),
+      default_sampling_(makers_sampling(model_.defaults)),
+      cache_format_(choose_cache_format(options)),
+      context_(check_range("context", options.context, 0, INT32_MAX) > 0
+                   ? options.context
+                   : std::min<Index>(model_.context_length, INT32_MAX)),
+      compute_(check_range("threads", options.threads, 0, kernels::Compute::kMostThreads),
+               kernel_precision(options.precision)),
+      cache_(static_cast<Index>(std::min<std::uint64_t>(options.cache_bytes, PTRDIFF_MAX))),
+      // The faster the tower, the more images must be on their way to keep it busy.
+      pixel_gate_(std::clamp(compute_.threads() / 2, 2, 8)),
+      scheduler_(model_, compute_, cache_, kernel_format(cache_format_),
+                 check_range("max_batch", options.max_batch, 1, kMostBatch)) {
+  log(VLM_LOG_INFO,
+      fmt::format("loaded {}: {} kernels, {} threads, a context of {} tokens",
+                  model_.checkpoint.path().string(), compute_.isa(), compute_.threads(), context_));
+  if (context_ > model_.context_length) {
+    log(VLM_LOG_WARNING,
+        fmt::format("the model was made for {} tokens, and answers worse past them",
+                    model_.context_length));
+  }
+}
+
+Generation Engine::generate(const vlm_request& request) {
+  Caller caller(request);
+  const Prompt prompt = make_prompt(request, model_, codec_);
+  Order order = make_order(request, prompt, caller);
+  Generation generation{.prompt_ids = prompt.ids};
+  const Index decoded = cut_new_images(prompt, order, caller, generation.image_decode_time);
+  if (caller.cancelled()) return generation;
+
+  const std::shared_ptr<Channel> channel = order.channel;
+  scheduler_.submit(std::move(order));
+  if (decoded > 0) caller.progress(VLM_PHASE_IMAGE_DECODE, decoded, decoded);
+  generation.answer = channel->receive(caller);
+  return generation;
+}
+
+void Engine::log(vlm_log_level level, const std::string& message) const {
+  if (on_log_ != nullptr) on_log_(level, message.c_str(), log_user_);
+}
+
+/// The most tokens that the answer may have.
+Index Engine::fit_answer(Index prompt_tokens, Index max_tokens) const {
+  check_range("max_tokens", max_tokens, 0, INT32_MAX);
+  const Index room = context_ - prompt_tokens;
+  if (room < 1) {
+    fail(ErrorCode::LimitExceeded,
+         "the prompt has {} tokens, and the context holds {} with the answer: shorten the prompt, "
+         "use fewer images or slices, or enlarge the context",
+         prompt_tokens, context_);
+  }
+  return max_tokens == 0 ? room : std::min(max_tokens, room);
+}
+
+SamplingOptions Engine::sampling(const vlm_request& request) const {
+  SamplingOptions options = default_sampling_;
+  const auto take = [](auto& option, auto given) {
+    if (given != VLM_MODEL_DEFAULT) option = given;
+  };
+  take(options.temperature, request.temperature);
+  take(options.top_k, request.top_k);
+  take(options.top_p, request.top_p);
+  take(options.min_p, request.min_p);
+  take(options.repeat_penalty, request.repeat_penalty);
+  const bool narrows =
+      request.top_k > 0 || (request.top_p >= 0 && request.top_p < 1) || request.min_p > 0;
+  if (narrows && options.greedy() && request.temperature == VLM_MODEL_DEFAULT) {
+    log(VLM_LOG_WARNING,
+        "this model is greedy by default: top-k, top-p and min-p need a temperature");
+  }
+  return options;
+}
+
+std::vector<std::string> Engine::stop_strings(const vlm_request& request) const {
+  // The model's own stand in for end tokens.
+  std::vector<std::string> strings;
+  if (!request.ignore_eos) strings = model_.defaults.stop_strings;
+  for (std::size_t i = 0; i < request.stop_count; ++i) {
+    strings.emplace_back(require(require(request.stop, "stop")[i], "a stop string"));
+  }
+  return strings;
+}
+
+/// Whatever can refuse the request from its description does so here, before any real work.
+Order Engine::make_order(const vlm_request& request, const Prompt& prompt, const Caller& caller) {
+  const Index most_tokens = fit_answer(std::ssize(prompt.ids), request.max_tokens);
+  Order order{
+      .transcript = make_transcript(prompt, end_tokens_),
+      .sampler = {sampling(request), request.seed, request.top_logprobs,
+                  model_.decoder.vocabulary()},
+      .output = text::OutputStream(codec_.tokenizer(), stop_strings(request)),
+      .end_tokens = request.ignore_eos ? std::span<const TokenId>() : end_tokens_,
+      .most_tokens = most_tokens,
+      .channel = std::make_shared<Channel>(most_tokens, caller.has_callbacks()),
+  };
+  for (std::size_t i = 0; i < prompt.images.size(); ++i) {
+    const ImageKey& key = order.transcript.images[i].key;
+    order.images.push_back(
+        {key, prompt.images[i].plan, prompt.images[i].rows, cache_.find_image(key), {}});
+  }
+  return order;
+}
+
+/// Gives views to the images that the cache lacked, and returns their number. The caller hears of
+/// the start before the gate and of the end after the order has gone, so it holds nobody up.
+Index Engine::cut_new_images(const Prompt& prompt, Order& order, Caller& caller,
+                             Clock::duration& time) {
+  const Index total = std::ranges::count(order.images, nullptr, &JobImage::embeddings);
+  if (total == 0) return 0;
+  scheduler_.expect_images();
+  caller.progress(VLM_PHASE_IMAGE_DECODE, 0, total);
+  order.pixel_permit = pixel_gate_.enter([&] { return caller.cancelled(); });
+
+  Index done = 0;
+  for (std::size_t i = 0; i < order.images.size() && !caller.cancelled(); ++i) {
+    JobImage& image = order.images[i];
+    if (image.embeddings) continue;
+    const Clock::time_point start = Clock::now();
+    image.views = model_.vision->cut(prompt.images[i].source.decode(), image.plan);
+    time += Clock::now() - start;
+    if (++done < total) caller.progress(VLM_PHASE_IMAGE_DECODE, done, total);
+  }
+  return done;
+}
+
+}  // namespace vlm::engine

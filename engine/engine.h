@@ -1,0 +1,65 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "engine/answer.h"
+#include "engine/cache.h"
+#include "engine/caller.h"
+#include "engine/gate.h"
+#include "engine/prompt.h"
+#include "engine/scheduler.h"
+#include "engine/text/text_codec.h"
+#include "kernels/compute.h"
+#include "models/model.h"
+#include "vlm/vlm.h"
+
+namespace vlm::engine {
+
+struct Generation {
+  std::vector<TokenId> prompt_ids;
+  Clock::duration image_decode_time{};
+  Answer answer;
+};
+
+/// A model at work. What a request needs before the tower and the decoder happens on its caller's
+/// thread, so that it overlaps their work for other requests.
+class Engine {
+ public:
+  static constexpr int kMostBatch = 256;
+
+  Engine(models::Model model, const vlm_engine_options& options);
+
+  /// Blocks. Any number of threads may call it at once.
+  Generation generate(const vlm_request& request);
+
+  const models::Model& model() const { return model_; }
+  const kernels::Compute& compute() const { return compute_; }
+  const SamplingOptions& default_sampling() const { return default_sampling_; }
+  vlm_cache_format cache_format() const { return cache_format_; }
+  Index context() const { return context_; }
+  Cache& cache() { return cache_; }
+
+ private:
+  void log(vlm_log_level level, const std::string& message) const;
+  Index fit_answer(Index prompt_tokens, Index max_tokens) const;
+  SamplingOptions sampling(const vlm_request& request) const;
+  std::vector<std::string> stop_strings(const vlm_request& request) const;
+  Order make_order(const vlm_request& request, const Prompt& prompt, const Caller& caller);
+  Index cut_new_images(const Prompt& prompt, Order& order, Caller& caller, Clock::duration& time);
+
+  vlm_log_callback on_log_;
+  void* log_user_;
+  models::Model model_;
+  text::TextCodec codec_;
+  std::vector<TokenId> end_tokens_;
+  SamplingOptions default_sampling_;
+  vlm_cache_format cache_format_;
+  Index context_;
+  kernels::Compute compute_;
+  Cache cache_;
+  Gate pixel_gate_;  ///< Bounds how many requests hold decoded pixels, however many are queued.
+  Scheduler scheduler_;
+};
+
+}  // namespace vlm::engine
