@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/integers.h"
+#include "base/matrix.h"
 
 namespace vlm::kernels {
 
@@ -58,6 +58,14 @@ struct WeightMatrix {
     return {format, data + first * row_bytes(), count, cols, mapped};
   }
 };
+
+/// Floats in memory, with no gaps between rows, as weights.
+inline WeightMatrix as_weights(ConstRows rows) {
+  return {WeightFormat::F32, reinterpret_cast<const std::byte*>(rows.data), rows.rows, rows.cols};
+}
+
+/// Takes mapped weights out of resident memory, for when a copy has taken their place.
+void release_pages(const WeightMatrix& weights);
 
 /// Every weight as a float, row by row. For small tensors at load time.
 std::vector<float> to_floats(const WeightMatrix& weights);

@@ -1,2 +1,5 @@
-add_library(vlm_layers INTERFACE)
-target_link_libraries(vlm_layers INTERFACE vlm_kernels)
+vlm_add_module(layers
+  SOURCES
+    common.cpp decoder.cpp pixel_shuffle.cpp resampler.cpp rope.cpp self_attention.cpp sequence.cpp
+    siglip_tower.cpp swiglu.cpp
+  USES vlm_kernels)

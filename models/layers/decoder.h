@@ -5,16 +5,21 @@
 #include <vector>
 
 #include "base/matrix.h"
+#include "kernels/attention/attention.h"
 #include "kernels/compute.h"
+#include "kernels/matmul/matmul.h"
+#include "models/layers/rope.h"
 #include "models/layers/sequence.h"
 #include "models/layers/weights.h"
 
 namespace vlm::models {
 
-/// Activations that the layers of a decoder take turns to use.
+/// Memory that the layers of a decoder take turns to use.
 struct Workspace {
   RowBuffer first;
   RowBuffer second;
+  RopeTurns turns;
+  std::vector<kernels::AttentionSpan> attention_spans;
 };
 
 /// One pass of a batch through a decoder.
@@ -25,6 +30,11 @@ struct Pass {
   kernels::RowMode mode;
   /// Set in the last layer, where only the rows that need logits go on.
   bool logit_rows_only = false;
+
+  Index rows_going_on(const Span& span) const {
+    return logit_rows_only ? span.logit_rows : std::ssize(span.ids);
+  }
+  kernels::RowMode mode_going_on() const { return logit_rows_only ? kernels::RowMode::Few : mode; }
 };
 
 /// The half of a layer that looks at other positions.
@@ -77,7 +87,10 @@ class Decoder {
   Rows forward(kernels::Compute& compute, std::span<const Span> spans, kernels::RowMode mode);
 
  private:
+  void embed(kernels::Compute& compute, std::span<const Span> spans, Rows residual) const;
+
   DecoderWeights weights_;
+  kernels::Linear head_;
   Workspace workspace_;
   RowBuffer residual_;
   RowBuffer normed_;

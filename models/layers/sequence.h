@@ -6,6 +6,7 @@
 
 #include "base/function_ref.h"
 #include "base/integers.h"
+#include "kernels/pieces.h"
 
 namespace vlm::models {
 
@@ -48,5 +49,10 @@ struct Span {
   /// How many of the last rows need logits.
   Index logit_rows = 0;
 };
+
+/// Numbers a batch's rows.
+inline auto rows_of(std::span<const Span> spans) {
+  return kernels::Pieces(spans, [](const Span& span) { return std::ssize(span.ids); });
+}
 
 }  // namespace vlm::models

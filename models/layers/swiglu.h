@@ -11,6 +11,6 @@ struct SwigluWeights {
 };
 
 /// down(silu(gate(x)) * up(x))
-std::unique_ptr<FeedForward> make_swiglu(SwigluWeights weights);
+std::unique_ptr<FeedForward> make_swiglu(const SwigluWeights& weights);
 
 }  // namespace vlm::models

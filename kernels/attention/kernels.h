@@ -1,0 +1,86 @@
+#pragma once
+
+// The contract between attention's scheduling and each ISA's kernels.
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/matrix.h"
+#include "kernels/matmul/kernels.h"
+
+namespace vlm::kernels {
+
+inline constexpr Index kPagePositions = 64;
+inline constexpr Index kLargestHead = 1024;
+
+/// How the keys or the values of a page are stored, and so how they are multiplied.
+enum class Encoding {
+  F32,
+  F16,        ///< Widened to f32.
+  Int8,       ///< Codes under an f16 scale for each row, widened to f32.
+  Bf16,       ///< bf16 products. Only for an ISA that has them.
+  Int8Quads,  ///< As Int8, but with int8 products. Only for keys.
+};
+
+/// One head's part of a page. Keys lie across, with a position in each lane, and values lie along,
+/// so that both products broadcast their other operand and neither sums across lanes.
+struct PageLayout {
+  Encoding key_encoding;
+  Encoding value_encoding;
+  Index head_size;
+  /// The size of the Walsh-Hadamard transforms that rotate each row; 1 for none.
+  Index rotation;
+
+  Index key_words;     ///< The length of a packed query, and the rows of the keys.
+  Index value_stride;  ///< In elements.
+  /// In bytes. The keys come first.
+  Index key_scales, values, value_scales, bytes;
+};
+
+/// What one query has gathered from some keys: after this header comes the weighted sum of values.
+struct alignas(kCacheLine) Gathered {
+  float top_score;  ///< In bits: weights are powers of two.
+  float weight;     ///< The sum of 2^(score - top_score). Zero if it saw no key.
+
+  /// How many headers' room each one takes, with its values.
+  static constexpr Index stride(Index head_size) {
+    return 1 + ceil_div(head_size * Index{sizeof(float)}, kCacheLine);
+  }
+};
+
+/// The most queries that the kernel scores at a time.
+inline constexpr Index kSlabQueries = 8;
+
+/// Some queries, and a block of one head's keys and values.
+struct AttentionBlock {
+  const PageLayout& layout;
+  std::byte* const* pages;  ///< From the block's first page on.
+  Index page_count;         ///< Those after the block count too: they are prefetched.
+  Index head_offset;
+  Index first_key;
+  Index key_count;  ///< Whole pages.
+
+  const std::uint32_t* queries;  ///< layout.key_words each.
+  const RowScale* query_scales;
+  const Index* visible;  ///< For each query, how many of the sequence's keys it sees. Ascending.
+  Index query_count;
+
+  float* scores;  ///< Scratch for kSlabQueries times key_count.
+  Gathered* gathered;
+};
+
+struct AttentionKernels {
+  bool has_bf16;
+  /// Stores keys and values from position `slot` of a page on. `centre`, if set, is first taken
+  /// from each key.
+  void (*store)(const PageLayout& layout, std::byte* page, Index slot, ConstRows keys,
+                ConstRows values, const float* centre);
+  void (*pack_query)(const PageLayout& layout, const float* query, float scale,
+                     std::uint32_t* words, RowScale* row_scale);
+  void (*gather)(const AttentionBlock& block);
+  /// Adds what the same queries gathered from a later block.
+  void (*merge)(const PageLayout& layout, Gathered* total, const Gathered* later, Index queries);
+  void (*finish)(const PageLayout& layout, const Gathered* total, float* output);
+};
+
+}  // namespace vlm::kernels

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "base/function_ref.h"
+#include "base/memory.h"
+#include "kernels/attention/kernels.h"
+
+namespace vlm::kernels {
+
+/// With `rotate`, rows are rotated in runs of the largest power of two that divides `head_size`.
+PageLayout make_page_layout(Index head_size, Encoding keys, Encoding values, bool rotate = false);
+
+/// The keys and values of one sequence in one layer. Copies share pages until one of them writes.
+class KeyValuePages {
+ public:
+  KeyValuePages(const PageLayout& layout, Index heads) : layout_(layout), heads_(heads) {}
+
+  const PageLayout& layout() const { return layout_; }
+  Index heads() const { return heads_; }
+  Index page_count() const { return std::ssize(pages_); }
+  std::byte* const* pages() const { return addresses_.data(); }
+
+  /// Makes positions from `first` up to `end` writable.
+  void claim(Index first, Index end);
+
+  /// A copy with only the pages that the first `length` positions need.
+  KeyValuePages prefix(Index length) const;
+
+  void visit_pages(FunctionRef<void(const void* identity, Index bytes)> visit) const;
+
+ private:
+  PageLayout layout_;
+  Index heads_;
+  std::vector<std::shared_ptr<Buffer<std::byte>>> pages_;
+  std::vector<std::byte*> addresses_;  ///< Of pages_, for kernels.
+};
+
+}  // namespace vlm::kernels

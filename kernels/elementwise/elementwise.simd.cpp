@@ -1,0 +1,95 @@
+#include "kernels/elementwise/kernels.h"
+#include "kernels/simd/simd.h"
+
+namespace vlm::kernels::VLM_ISA {
+namespace {
+
+/// The sum of term(x) over a row, in four chains to hide the latency of addition.
+VLM_INLINE float sum_terms(const float* x, Index size, const auto& term) {
+  std::array<F32, 4> sums{};
+  const Index whole = size / (4 * kLanes) * (4 * kLanes);
+  for (Index first = 0; first < whole; first += 4 * kLanes) {
+    unroll<4>([&](auto i) VLM_LAMBDA { sums[i] += term(load(x + first + i * kLanes)); });
+  }
+  for_each_vector(size - whole, [&](Index first, auto lanes) VLM_LAMBDA {
+    sums[0] += lane_numbers() < int{lanes} ? term(load_first(x + whole + first, lanes)) : F32{};
+  });
+  return sum_of_lanes((sums[0] + sums[1]) + (sums[2] + sums[3]));
+}
+
+float mean_of(const float* x, Index size) {
+  return sum_terms(x, size, [](F32 value) VLM_LAMBDA { return value; }) / static_cast<float>(size);
+}
+
+/// The inverse of the RMS distance from `centre`. It is NaN if the squares overflow: zero, the
+/// plain result, would hide that.
+float inverse_spread(const float* x, Index size, float centre, float epsilon) {
+  const float squares =
+      sum_terms(x, size, [&](F32 value) VLM_LAMBDA { return (value - centre) * (value - centre); });
+  return 1 / __builtin_sqrtf(squares / static_cast<float>(size) + epsilon) + squares * 0;
+}
+
+float layer_norm_factor(const float* x, Index size, float epsilon) {
+  return inverse_spread(x, size, mean_of(x, size), epsilon);
+}
+
+void rms_norm(const float* x, Index size, const float* gain, float epsilon, float* output) {
+  const float factor = inverse_spread(x, size, 0, epsilon);
+  for_each_vector(size, [&](Index i, auto lanes) VLM_LAMBDA {
+    store_first(output + i, load_first(x + i, lanes) * factor * load_first(gain + i, lanes), lanes);
+  });
+}
+
+void layer_norm(const float* x, Index size, const float* gain, const float* bias, float epsilon,
+                float* output) {
+  const float mean = mean_of(x, size);
+  const float factor = inverse_spread(x, size, mean, epsilon);
+  for_each_vector(size, [&](Index i, auto lanes) VLM_LAMBDA {
+    const F32 normed = (load_first(x + i, lanes) - mean) * factor;
+    store_first(output + i, fma(normed, load_first(gain + i, lanes), load_first(bias + i, lanes)),
+                lanes);
+  });
+}
+
+void turn_halves(float* x, Index size, const float* turns) {
+  const Index half = size / 2;
+  for_each_vector(half, [&](Index i, auto lanes) VLM_LAMBDA {
+    const F32 cosine = load_first(turns + i, lanes);
+    const F32 sine = load_first(turns + half + i, lanes);
+    const F32 a = load_first(x + i, lanes);
+    const F32 b = load_first(x + half + i, lanes);
+    store_first(x + i, fma(a, cosine, -b * sine), lanes);
+    store_first(x + half + i, fma(b, cosine, a * sine), lanes);
+  });
+}
+
+void turn_neighbours(float* x, Index size, const float* turns) {
+  for_each_vector(size, [&](Index i, auto lanes) VLM_LAMBDA {
+    const F32 pairs = load_first(turns + i, lanes);
+    const F32 cosine = shuffle(pairs, pairs, [](int lane) { return lane & ~1; });
+    const F32 sine =
+        shuffle(-pairs, pairs, [](int lane) { return (lane | 1) + lane % 2 * kLanes; });
+    const F32 values = load_first(x + i, lanes);
+    store_first(x + i, fma(values, cosine, swap_lanes<1>(values) * sine), lanes);
+  });
+}
+
+void add_scaled(const float* a, float factor, const float* b, Index size, float* output) {
+  for_each_vector(size, [&](Index i, auto lanes) VLM_LAMBDA {
+    store_first(output + i, fma(splat(factor), load_first(b + i, lanes), load_first(a + i, lanes)),
+                lanes);
+  });
+}
+
+void scale(const float* x, float factor, Index size, float* output) {
+  for_each_vector(size, [&](Index i, auto lanes) VLM_LAMBDA {
+    store_first(output + i, load_first(x + i, lanes) * factor, lanes);
+  });
+}
+
+}  // namespace
+
+extern const ElementwiseKernels kElementwiseKernels{
+    rms_norm, layer_norm, turn_halves, turn_neighbours, add_scaled, scale, layer_norm_factor};
+
+}  // namespace vlm::kernels::VLM_ISA

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "kernels/formats/blocks.h"
+
+namespace vlm::kernels::VLM_ISA {
+
+template <>
+struct Decoder<WeightFormat::F32> {
+  VLM_INLINE static void decode(Blocks blocks, const auto& sink) {
+    unroll<4>([&](auto group) VLM_LAMBDA {
+      const Quad first = blocks.words(32 * group);
+      const Quad second = blocks.words(32 * group + 16);
+      Floats floats;
+      unroll<4>([&](auto i) VLM_LAMBDA {
+        floats.values[i] = as<F32>(first[i]);
+        floats.values[4 + i] = as<F32>(second[i]);
+      });
+      sink(8 * group, floats);
+    });
+  }
+};
+
+/// Two 16-bit floats in each word.
+VLM_INLINE void decode_pairs(Blocks blocks, const auto& low, const auto& high, const auto& sink) {
+  unroll<4>([&](auto group) VLM_LAMBDA {
+    const Quad words = blocks.words(16 * group);
+    Floats floats;
+    unroll<4>([&](auto i) VLM_LAMBDA {
+      floats.values[2 * i] = low(words[i]);
+      floats.values[2 * i + 1] = high(words[i]);
+    });
+    sink(8 * group, floats);
+  });
+}
+
+template <>
+struct Decoder<WeightFormat::F16> {
+  VLM_INLINE static void decode(Blocks blocks, const auto& sink) {
+    decode_pairs(
+        blocks, [](U32 words) VLM_LAMBDA { return low_f16(words); },
+        [](U32 words) VLM_LAMBDA { return high_f16(words); }, sink);
+  }
+};
+
+template <>
+struct Decoder<WeightFormat::BF16> {
+  VLM_INLINE static void decode(Blocks blocks, const auto& sink) {
+    decode_pairs(
+        blocks, [](U32 words) VLM_LAMBDA { return as<F32>(words << 16); },
+        [](U32 words) VLM_LAMBDA { return as<F32>(words & 0xFFFF0000); }, sink);
+  }
+};
+
+}  // namespace vlm::kernels::VLM_ISA

@@ -1,0 +1,113 @@
+#pragma once
+
+// The contract between the products' scheduling and each ISA's kernels.
+
+#include <array>
+#include <cstdint>
+
+#include "base/matrix.h"
+#include "kernels/formats/strip.h"
+
+namespace vlm::kernels {
+
+enum class Activation { None, Gelu };
+
+/// What becomes of a block of finished sums. Pointers are to the block's first row and column.
+struct Epilogue {
+  Rows output;
+  const float* bias = nullptr;
+  Activation activation = Activation::None;
+  /// If set, the result is multiplied by SiLU of these sums, which have the same layout.
+  const float* gate = nullptr;
+  const float* gate_bias = nullptr;
+  bool accumulate = false;  ///< Adds to the output instead of replacing it.
+};
+
+// ---- Few rows ----
+
+/// A few rows' activations lie in blocks: the first of every row, then the second, and so on.
+inline constexpr Index kBlockSize = 32;
+
+struct FloatBlock {
+  std::array<float, kBlockSize> values;
+};
+
+/// Activations worth scale * code, for quantized weights. The sums meet the weights' offsets.
+struct Int8Block {
+  std::array<std::int8_t, kBlockSize> codes;
+  float scale;
+  float sum;
+  std::array<float, 2> half_sums;
+};
+
+/// The most rows that one pass over a strip serves. A pass may read this many blocks past the last.
+inline constexpr Index kStreamRows = 8;
+
+struct BlockedRows {
+  const FloatBlock* floats;
+  const Int8Block* codes;
+  Index rows;
+};
+
+struct StreamKernels {
+  /// Each writes the blocks of `size` values, `stride` blocks apart.
+  void (*to_float_blocks)(const float* values, Index size, FloatBlock* blocks, Index stride);
+  void (*to_int8_blocks)(const float* values, Index size, Int8Block* blocks, Index stride);
+  /// Writes a vector of sums for each row, and prefetches the strip that follows in memory.
+  void (*multiply)(const Strip& strip, const BlockedRows& input, float* sums);
+  /// For one vector of sums a row.
+  void (*finish)(const float* sums, const Epilogue& epilogue);
+};
+
+// ---- Many rows ----
+
+/// The type of a panel's products. Int8 operands are first rotated by a signed Hadamard transform,
+/// which leaves their products as they were and spreads their outliers.
+enum class Arithmetic { F32, Bf16, Int8 };
+
+/// A product's depth is cut into stretches of at most this many values, so that a panel stays in
+/// the second-level cache. Int8 operands have a scale for each stretch.
+inline constexpr Index kLongestStretch = 2304;
+
+/// What undoes the quantization of a row of Int8 activations.
+struct RowScale {
+  float scale;
+  std::int32_t first_sum;  ///< Cancels the bias that the ISA adds to weights.
+};
+
+/// One panel's product with some rows, over one stretch of their depth.
+struct PanelProduct {
+  const std::uint32_t* rows;  ///< `words` each, end to end.
+  const RowScale* row_scales;
+  Index row_count;
+  Index words;
+  /// A float scale for each column, then `words` times a word for each column.
+  const std::uint32_t* panel;
+  const std::byte* ahead;  ///< What the caller will read next, to prefetch.
+  Index ahead_bytes;
+  float* sums;  ///< A panel's width for each row.
+  bool add_to_sums;
+  const Epilogue* epilogue;  ///< If set, the sums go there instead.
+};
+
+struct ArithmeticKernels {
+  Index values_per_word;
+  Index depth_step;  ///< Operands are padded with zeros to a multiple of this many values.
+  /// Packs `size` activations.
+  void (*pack_row)(const float* values, Index size, std::uint32_t* words, RowScale* scale);
+  /// Packs a strip into a panel, whose pointer is moved to the strip's first column. `scratch` has
+  /// room for the strip as floats, padded to kLongestStep.
+  void (*pack_strip)(const Strip& strip, std::uint32_t* panel, float* scratch);
+  void (*multiply)(const PanelProduct& product);
+};
+
+struct PanelKernels {
+  Index panel_cols;
+  Index tile_rows;
+  /// By Arithmetic. Where an ISA has no bf16 products, that entry is f32 too.
+  std::array<ArithmeticKernels, 3> arithmetic;
+  /// Writes a vector for each column of the strip.
+  void (*decode)(const Strip& strip, float* columns);
+};
+
+}  // namespace vlm::kernels

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <initializer_list>
+#include <optional>
+#include <vector>
+
+#include "base/matrix.h"
+#include "kernels/compute.h"
+#include "kernels/matmul/kernels.h"
+
+namespace vlm::kernels {
+
+/// The weights and bias of y = W x + b.
+class Linear {
+ public:
+  /// Reads the weights where they are stored, so they must outlive it. `bias` may be empty.
+  Linear(const WeightMatrix& weights, std::vector<float> bias);
+
+  /// Packs a copy of the weights once, for a layer that always sees many rows. The copy suits only
+  /// this `compute`'s ISA. In exact precision the arithmetic is f32, whatever is asked.
+  Linear(Compute& compute, const WeightMatrix& weights, std::vector<float> bias,
+         Arithmetic arithmetic);
+
+  Index outputs() const { return weights_.rows; }
+  const WeightMatrix& weights() const { return weights_; }
+  /// The bias from output `first` on, or null.
+  const float* bias(Index first) const { return bias_.empty() ? nullptr : &bias_[first]; }
+  std::optional<Arithmetic> packed_for() const { return packed_for_; }
+  const std::uint32_t* panels() const { return panels_.data(); }
+
+ private:
+  WeightMatrix weights_;
+  std::vector<float> bias_;
+  std::optional<Arithmetic> packed_for_;
+  Buffer<std::uint32_t> panels_;
+};
+
+/// output = activation(linear(input)), times silu(gate(input)) if there is a gate.
+struct Product {
+  const Linear& linear;
+  Rows output;
+  Activation activation = Activation::None;
+  const Linear* gate = nullptr;
+  bool accumulate = false;  ///< Adds to the output instead of replacing it.
+
+  /// For `rows` rows from `row` and at most `cols` columns from `col`.
+  Epilogue epilogue(Index row, Index rows, Index col, Index cols, const float* gate_sums) const;
+};
+
+/// Computes products that share an input, which is prepared once for all. Either none of their
+/// weights is packed, or all are, alike. A row's result does not depend on the other rows.
+///
+/// | Weights     | Few rows                        | Many rows     | Exact precision |
+/// |-------------|---------------------------------|---------------|-----------------|
+/// | Quantized   | int8, a scale for each 32 values | rotated int8  | f32             |
+/// | Unquantized | f32                             | bf16          | f32             |
+void multiply(Compute& compute, ConstRows input, std::initializer_list<Product> products,
+              RowMode mode = RowMode::Many);
+
+}  // namespace vlm::kernels

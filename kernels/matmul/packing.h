@@ -1,0 +1,36 @@
+#pragma once
+
+// How each arithmetic packs its operands. ArithmeticKernels says what the functions do.
+
+#include "kernels/matmul/kernels.h"
+#include "kernels/simd/tile.h"
+
+namespace vlm::kernels::VLM_ISA {
+
+/// With six rows, that fills the registers and leaves one for the row's word.
+inline constexpr int kPanelVectors = kRegisters == 32 ? 4 : 2;
+inline constexpr Index kPanelCols = Index{kPanelVectors} * kLanes;
+
+void decode_strip(const Strip& strip, float* columns);
+
+template <class Products>
+struct Packing {
+  static constexpr Index kDepthStep = 32;
+  static void pack_row(const float* values, Index size, std::uint32_t* words, RowScale* scale);
+  static void pack_strip(const Strip& strip, std::uint32_t* panel, float* scratch);
+};
+
+template <>
+struct Packing<Int8Products> {
+  static constexpr Index kDepthStep = 128;  ///< The size of the rotation.
+  static void pack_row(const float* values, Index size, std::uint32_t* words, RowScale* scale);
+  static void pack_strip(const Strip& strip, std::uint32_t* panel, float* scratch);
+};
+
+/// `cols` columns of a strip from `first`, which starts a step.
+inline Strip slice_strip(const Strip& strip, Index first, Index cols) {
+  return {strip.format, strip.data + stored_bytes(strip.format, first), strip.stride,
+          min(cols, strip.cols - first)};
+}
+
+}  // namespace vlm::kernels::VLM_ISA

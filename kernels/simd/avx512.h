@@ -1,0 +1,54 @@
+#pragma once
+
+// AVX-512 with VNNI, and bf16 where it is compiled in. simd.h says what each operation does.
+
+#include <immintrin.h>
+
+#include "kernels/simd/vector.h"
+
+namespace vlm::kernels::VLM_ISA {
+
+inline constexpr int kRegisters = 32;
+inline constexpr int kInt8Bias = 128;
+
+VLM_INLINE F32 fma(F32 a, F32 b, F32 c) { return _mm512_fmadd_ps(a, b, c); }
+VLM_INLINE F32 from_halves(U16 halves) { return _mm512_cvtph_ps(as<__m256i>(halves)); }
+VLM_INLINE U16 to_halves(F32 x) { return as<U16>(_mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT)); }
+VLM_INLINE U16 low_halves(U32 words) { return as<U16>(_mm512_cvtepi32_epi16(as<__m512i>(words))); }
+VLM_INLINE I8 low_bytes(I32 words) { return as<I8>(_mm512_cvtepi32_epi8(as<__m512i>(words))); }
+VLM_INLINE I32 widen(I8 bytes) { return as<I32>(_mm512_cvtepi8_epi32(as<__m128i>(bytes))); }
+
+VLM_INLINE F32 load_first(const float* from, int count) {
+  return _mm512_maskz_loadu_ps((1U << count) - 1, from);
+}
+VLM_INLINE void store_first(float* to, F32 x, int count) {
+  _mm512_mask_storeu_ps(to, (1U << count) - 1, x);
+}
+
+VLM_INLINE U32 load_runs(const std::byte* first, Index stride) {
+  __m512i runs = _mm512_castsi128_si512(load<__m128i>(first));
+  runs = _mm512_mask_broadcast_i32x4(runs, 0x00F0, load<__m128i>(first + stride));
+  runs = _mm512_mask_broadcast_i32x4(runs, 0x0F00, load<__m128i>(first + 2 * stride));
+  return as<U32>(_mm512_mask_broadcast_i32x4(runs, 0xF000, load<__m128i>(first + 3 * stride)));
+}
+
+// Given the intrinsics, GCC 12 copies each accumulator out and back on every step.
+VLM_INLINE I32 dot_int8(I32 sums, U32 weights, U32 activations) {
+  asm("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(weights), "v"(activations));
+  return sums;
+}
+
+#if defined(__AVX512BF16__)
+#define VLM_HAS_BF16 1
+
+VLM_INLINE F32 dot_bf16(F32 sums, U32 a, U32 b) {
+  asm("vdpbf16ps %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
+  return sums;
+}
+
+VLM_INLINE U32 to_bf16(F32 first, F32 second) {
+  return as<U32>(_mm512_cvtne2ps_pbh(second, first));
+}
+#endif
+
+}  // namespace vlm::kernels::VLM_ISA

@@ -1,0 +1,101 @@
+#pragma once
+
+// The vector layer that kernels are written on. An ISA is one header, which supplies:
+//
+//   kRegisters                  how many vectors fit in registers
+//   fma(a, b, c)                a * b + c
+//   from_halves, to_halves      f16 to f32 and back, ties to even
+//   low_halves, low_bytes       the low bits of each lane
+//   widen                       signed bytes to lanes
+//   load_first, store_first     fewer than kLanes floats; the other lanes load as zero
+//   load_runs(first, stride)    16 bytes from each of kLanes / 4 places
+//   dot_int8(sums, w, a)        adds the four products of each lane's bytes. `a` is from -127 to
+//                               127, and `w` is a signed byte plus kInt8Bias
+//
+// and, where it defines the macro:
+//
+//   VLM_HAS_BF16                dot_bf16(sums, a, b), and to_bf16(first, second)
+//   VLM_HAS_PAIR_SUMS           multiply_pairs and add_pairs: dot_int8 in two cheaper steps
+
+#if VLM_LANES == 16
+#include "kernels/simd/avx512.h"
+#elif VLM_LANES == 8
+#include "kernels/simd/avx2.h"
+#else
+#include "kernels/simd/portable.h"
+#endif
+
+namespace vlm::kernels::VLM_ISA {
+
+using Whole = Constant<kLanes>;
+
+VLM_INLINE F32 load_first(const float* from, Whole /*count*/) { return load(from); }
+VLM_INLINE void store_first(float* to, F32 x, Whole /*count*/) { store(to, x); }
+
+/// Calls body(first, count) over `size` values. `count` is Whole except for a shorter last vector.
+template <class Body>
+VLM_INLINE void for_each_vector(Index size, const Body& body) {
+  Index first = 0;
+  for (; first + kLanes <= size; first += kLanes) body(first, Whole{});
+  if (first < size) body(first, static_cast<int>(size - first));
+}
+
+/// The vector at `first` of a row of `size` values that is followed by zeros.
+VLM_INLINE F32 load_padded(const float* row, Index first, Index size) {
+  if (first + kLanes <= size) [[likely]] {
+    return load(row + first);
+  }
+  return first < size ? load_first(row + first, static_cast<int>(size - first)) : F32{};
+}
+
+/// The bits of |x|. They order as the values do, with NaN on top, so a maximum does not hide one.
+VLM_INLINE I32 magnitude_bits(F32 x) { return as<I32>(x) & 0x7FFFFFFF; }
+
+/// Adding this to a small value rounds it, ties to even, and leaves it in the sum's low bits.
+inline constexpr float kRounder = 0x1.8p23F;
+
+/// x * factor as the nearest integer.
+VLM_INLINE I32 round_product(F32 x, F32 factor) {
+  return as<I32>(fma(x, factor, splat(kRounder))) - as<I32>(splat(kRounder));
+}
+
+/// The factor that takes `largest` to 127, or zero if it is too small to invert.
+VLM_INLINE F32 int8_factor(F32 largest) { return largest > 1e-30F ? 127.0F / largest : F32{}; }
+
+/// The products of `Words` * 4 codes of `Bits` bits in each lane with as many activations.
+template <int Bits, std::size_t Words>
+VLM_INLINE I32 dot_codes(const std::array<U32, Words>& codes, const std::int8_t* activations) {
+  I32 sums{};
+#if defined(VLM_HAS_PAIR_SUMS)
+  if constexpr (Bits < 8) {
+    constexpr int kRun = 128 >> Bits;  // As many as can add up in 16 bits.
+    unroll<Words / kRun>([&](auto run) VLM_LAMBDA {
+      PairSums pairs{};
+      unroll<kRun>([&](auto i) VLM_LAMBDA {
+        const int word = run * kRun + i;
+        pairs += multiply_pairs(codes[word], splat_word(activations + 4 * word));
+      });
+      sums += add_pairs(pairs);
+    });
+    return sums;
+  }
+#endif
+  unroll<Words>([&](auto word) VLM_LAMBDA {
+    sums = dot_int8(sums, codes[word], splat_word(activations + 4 * word));
+  });
+  return sums;
+}
+
+#if defined(VLM_HAS_BF16)
+/// A word in each lane: `even` as bf16 in its low half, and `odd` in its high half.
+VLM_INLINE U32 to_bf16_pairs(F32 even, F32 odd) {
+  using Halves = std::uint16_t __attribute__((vector_size(kLanes * 4)));
+  const auto halves = as<Halves>(to_bf16(even, odd));
+  return [&]<int... I>(std::integer_sequence<int, I...>) VLM_LAMBDA {
+    return as<U32>(__builtin_shufflevector(halves, halves, (I / 2 + I % 2 * kLanes)...));
+  }
+  (std::make_integer_sequence<int, 2 * kLanes>{});
+}
+#endif
+
+}  // namespace vlm::kernels::VLM_ISA

@@ -1,0 +1,152 @@
+#pragma once
+
+// The vector types, and the operations that the compiler's vector extensions express well on every
+// ISA. Include simd.h, which adds the rest.
+
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <utility>
+
+#include "base/integers.h"
+
+/// For the pieces of an inner loop, whose vectors must stay in registers.
+#define VLM_INLINE [[gnu::always_inline]] inline
+#define VLM_LAMBDA __attribute__((always_inline))
+
+// The build compiles each kernel once for each ISA and names the ISA in VLM_ISA. A namespace each
+// keeps the linker from giving one ISA's copy of an inline function to another.
+namespace vlm::kernels::VLM_ISA {
+
+inline constexpr int kLanes = VLM_LANES;
+
+using F32 = float __attribute__((vector_size(kLanes * 4)));
+using I32 = std::int32_t __attribute__((vector_size(kLanes * 4)));
+using U32 = std::uint32_t __attribute__((vector_size(kLanes * 4)));
+/// Narrow values, one for each lane.
+using U16 = std::uint16_t __attribute__((vector_size(kLanes * 2)));
+using I8 = std::int8_t __attribute__((vector_size(kLanes)));
+
+template <int Value>
+using Constant = std::integral_constant<int, Value>;
+
+/// Calls body(Constant<0>) to body(Constant<Count - 1>).
+template <int Count, class Body>
+VLM_INLINE void unroll(const Body& body) {
+  [&]<int... I>(std::integer_sequence<int, I...>) VLM_LAMBDA { (body(Constant<I>{}), ...); }
+  (std::make_integer_sequence<int, Count>{});
+}
+
+/// Calls body(Constant<value>), for a value from 1 to Most.
+template <int Most, class Body>
+VLM_INLINE void with_constant(Index value, const Body& body) {
+  if constexpr (Most > 1) {
+    if (value < Most) return with_constant<Most - 1>(value, body);
+  }
+  body(Constant<Most>{});
+}
+
+/// Neither loads nor stores need alignment.
+template <class Vector = F32>
+VLM_INLINE Vector load(const void* from) {
+  Vector vector;
+  std::memcpy(&vector, from, sizeof vector);
+  return vector;
+}
+
+template <class Vector>
+VLM_INLINE void store(void* to, Vector vector) {
+  std::memcpy(to, &vector, sizeof vector);
+}
+
+/// The same bits as another type.
+template <class To, class From>
+VLM_INLINE To as(From from) {
+  return __builtin_bit_cast(To, from);
+}
+
+/// The same values as another type.
+template <class To, class From>
+VLM_INLINE To convert(From from) {
+  return __builtin_convertvector(from, To);
+}
+
+VLM_INLINE F32 splat(float value) { return value - F32{}; }
+VLM_INLINE U32 splat_word(const void* word) { return load<std::uint32_t>(word) - U32{}; }
+
+/// Both give `b` if either is NaN.
+template <class Vector>
+VLM_INLINE Vector max(Vector a, Vector b) {
+  return a > b ? a : b;
+}
+template <class Vector>
+VLM_INLINE Vector min(Vector a, Vector b) {
+  return a < b ? a : b;
+}
+
+/// Lane i of the result is lane source(i) of `a` followed by `b`.
+template <class Vector, class Source>
+VLM_INLINE Vector shuffle(Vector a, Vector b, Source /*source*/) {
+  return [&]<int... I>(std::integer_sequence<int, I...>) VLM_LAMBDA {
+    return __builtin_shufflevector(a, b, Source{}(I)...);
+  }
+  (std::make_integer_sequence<int, kLanes>{});
+}
+
+/// Each lane trades places with the one whose number differs in the bit `Distance`.
+template <int Distance, class Vector>
+VLM_INLINE Vector swap_lanes(Vector vector) {
+  return shuffle(vector, vector, [](int lane) { return lane ^ Distance; });
+}
+
+VLM_INLINE I32 lane_numbers() {
+  return []<int... I>(std::integer_sequence<int, I...>) VLM_LAMBDA { return I32{I...}; }
+  (std::make_integer_sequence<int, kLanes>{});
+}
+
+/// Combines the lanes of each run of `Width`, and leaves the result in all of them.
+template <int Width = kLanes, class Vector, class Combine>
+VLM_INLINE Vector reduce(Vector vector, Combine combine) {
+  if constexpr (Width == 1) {
+    return vector;
+  } else {
+    return reduce<Width / 2>(combine(vector, swap_lanes<Width / 2>(vector)), combine);
+  }
+}
+
+template <class Vector>
+VLM_INLINE auto sum_of_lanes(Vector vector) {
+  return reduce(vector, [](Vector a, Vector b) VLM_LAMBDA { return a + b; })[0];
+}
+
+template <class Vector>
+VLM_INLINE auto max_of_lanes(Vector vector) {
+  return reduce(vector, [](Vector a, Vector b) VLM_LAMBDA { return max(a, b); })[0];
+}
+
+/// Four vectors. ISAs shuffle cheaply within 16 bytes, so that is the unit of transposition.
+using Quad = std::array<U32, 4>;
+
+/// Transposes the 4 by 4 words at the same place in each 16 bytes of the four vectors.
+VLM_INLINE Quad transpose_words(const Quad& in) {
+  const auto zip = []<int Half>(U32 a, U32 b, Constant<Half>) VLM_LAMBDA {
+    return shuffle(a, b, [](int i) { return i / 4 * 4 + Half * 2 + i % 4 / 2 + i % 2 * kLanes; });
+  };
+  const auto zip_pairs = []<int Half>(U32 a, U32 b, Constant<Half>) VLM_LAMBDA {
+    return shuffle(a, b, [](int i) { return i / 4 * 4 + Half * 2 + i % 2 + i % 4 / 2 * kLanes; });
+  };
+  constexpr Constant<0> kLow;
+  constexpr Constant<1> kHigh;
+  const Quad t{zip(in[0], in[1], kLow), zip(in[2], in[3], kLow), zip(in[0], in[1], kHigh),
+               zip(in[2], in[3], kHigh)};
+  return {zip_pairs(t[0], t[1], kLow), zip_pairs(t[0], t[1], kHigh), zip_pairs(t[2], t[3], kLow),
+          zip_pairs(t[2], t[3], kHigh)};
+}
+
+/// Starts to fetch a line that will be read soon, or later. Any address will do.
+VLM_INLINE void prefetch_soon(const void* address) { __builtin_prefetch(address, 0, 3); }
+VLM_INLINE void prefetch_later(const void* address) { __builtin_prefetch(address, 0, 2); }
+
+}  // namespace vlm::kernels::VLM_ISA

@@ -1,0 +1,32 @@
+#pragma once
+
+// Kernels' operations, in terms of layers' weights.
+
+#include "base/matrix.h"
+#include "kernels/attention/pages.h"
+#include "kernels/compute.h"
+#include "kernels/matmul/matmul.h"
+#include "models/layers/weights.h"
+
+namespace vlm::models {
+
+/// The output may be the input.
+void normalize(kernels::Compute& compute, const RmsNormWeights& norm, ConstRows input, Rows output);
+void normalize(kernels::Compute& compute, const LayerNormWeights& norm, ConstRows input,
+               Rows output);
+
+inline kernels::Linear in_place(const LinearWeights& weights) {
+  return {weights.matrix, weights.bias};
+}
+
+inline kernels::Linear packed(kernels::Compute& compute, const LinearWeights& weights,
+                              kernels::Arithmetic arithmetic) {
+  return {compute, weights.matrix, weights.bias, arithmetic};
+}
+
+/// Pages for attention within one view. Scores use `scores`, or the nearest that the ISA and the
+/// precision allow, and values use bf16 likewise.
+kernels::KeyValuePages view_pages(const kernels::Compute& compute, Index heads, Index head_size,
+                                  kernels::Arithmetic scores);
+
+}  // namespace vlm::models

@@ -1,0 +1,36 @@
+#include "models/layers/rope.h"
+
+#include <cmath>
+
+#include "kernels/elementwise/kernels.h"
+
+namespace vlm::models {
+
+void RopeTurns::prepare(kernels::Compute& compute, const Rope& rope, std::span<const Span> spans) {
+  if (rope_ != nullptr && *rope_ == rope) return;
+  const auto rows = rows_of(spans);
+  const Index pairs = std::ssize(rope.frequencies);
+  const bool halves = rope.pairing == Rope::Pairing::Halves;
+  turns_ = buffer_.shape(rows.size(), 2 * pairs);
+  constexpr Index kSineCost = 100;
+  compute.for_each_row(
+      "rope angles", turns_.rows, pairs * kSineCost, [&](Index row, int /*worker*/) {
+        const auto position =
+            static_cast<float>(rows[row].job.sequence->length() + rows[row].index);
+        float* turns = turns_.row(row);
+        for (Index pair = 0; pair < pairs; ++pair) {
+          const float angle = position * rope.frequencies[pair];  // In f32, as the references do.
+          turns[halves ? pair : 2 * pair] = std::cos(angle);
+          turns[halves ? pairs + pair : 2 * pair + 1] = std::sin(angle);
+        }
+      });
+  rope_ = &rope;
+}
+
+void RopeTurns::turn(const kernels::Compute& compute, Index row, float* head) const {
+  const kernels::ElementwiseKernels& kernels = compute.table().elementwise;
+  const bool halves = rope_->pairing == Rope::Pairing::Halves;
+  (halves ? kernels.turn_halves : kernels.turn_neighbours)(head, turns_.cols, turns_.row(row));
+}
+
+}  // namespace vlm::models

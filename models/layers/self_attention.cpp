@@ -1,0 +1,127 @@
+#include "models/layers/self_attention.h"
+
+#include <numeric>
+#include <utility>
+
+#include "kernels/elementwise/kernels.h"
+#include "models/layers/common.h"
+
+namespace vlm::models {
+namespace {
+
+using kernels::CacheFormat;
+using kernels::Encoding;
+
+struct PagedState final : MixerState {
+  explicit PagedState(kernels::KeyValuePages held) : pages(std::move(held)) {}
+
+  std::unique_ptr<MixerState> fork(Index length) const override {
+    return std::make_unique<PagedState>(pages.prefix(length));
+  }
+  void visit_blocks(BlockVisitor visit) const override { pages.visit_pages(visit); }
+
+  kernels::KeyValuePages pages;
+};
+
+/// Whether the bias, not the keys, would set the step of int8 codes. Rotation does not help, as it
+/// keeps the norm. Qwen2 7B's heads have biases of norm near 11, but over 300 in two layers.
+bool has_huge_bias(const LinearWeights& key, Index head_size) {
+  constexpr float kLargestNorm = 24;
+  for (auto head = key.bias.begin(); head != key.bias.end(); head += head_size) {
+    if (std::inner_product(head, head + head_size, head, 0.0F) > kLargestNorm * kLargestNorm)
+      return true;
+  }
+  return false;
+}
+
+class SelfAttention final : public Mixer {
+ public:
+  explicit SelfAttention(SelfAttentionWeights weights)
+      : head_size_(weights.head_size),
+        query_(in_place(weights.query)),
+        key_(in_place(weights.key)),
+        value_(in_place(weights.value)),
+        output_(in_place(weights.output)),
+        query_norm_(std::move(weights.query_norm)),
+        key_norm_(std::move(weights.key_norm)),
+        rope_(std::move(weights.rope)),
+        keys_need_floats_(has_huge_bias(weights.key, head_size_)) {}
+
+  std::unique_ptr<MixerState> new_state(CacheFormat format) const override {
+    const Encoding values = format == CacheFormat::F32   ? Encoding::F32
+                            : format == CacheFormat::F16 ? Encoding::F16
+                                                         : Encoding::Int8;
+    const Encoding keys = values == Encoding::Int8 && keys_need_floats_ ? Encoding::F16 : values;
+    return std::make_unique<PagedState>(kernels::KeyValuePages(
+        kernels::make_page_layout(head_size_, keys, values, format == CacheFormat::Int8Hadamard),
+        key_.outputs() / head_size_));
+  }
+
+  void forward(const Pass& pass, Index layer, ConstRows input, Rows residual) const override {
+    const Rows all = pass.workspace.first.shape(input.rows, query_.outputs() + 2 * key_.outputs());
+    const Rows queries = all.slice_cols(0, query_.outputs());
+    const Rows keys = all.slice_cols(queries.cols, key_.outputs());
+    const Rows values = all.slice_cols(queries.cols + keys.cols, key_.outputs());
+    kernels::multiply(pass.compute, input, {{query_, queries}, {key_, keys}, {value_, values}},
+                      pass.mode);
+    place(pass, queries, keys);
+
+    const Rows attended = pass.workspace.second.shape(residual.rows, queries.cols);
+    std::vector<kernels::AttentionSpan>& spans = pass.workspace.attention_spans;
+    spans.clear();
+    Index row = 0;
+    Index output_row = 0;
+    for (const Span& span : pass.spans) {
+      const Index rows = std::ssize(span.ids);
+      const Index asking = pass.rows_going_on(span);
+      spans.push_back({.pages = &static_cast<PagedState&>(span.sequence->state(layer)).pages,
+                       .first_position = span.sequence->length(),
+                       .keys = keys.slice_rows(row, rows),
+                       .values = values.slice_rows(row, rows),
+                       .queries = queries.slice_rows(row + rows - asking, asking),
+                       .output = attended.slice_rows(output_row, asking)});
+      row += rows;
+      output_row += asking;
+    }
+    kernels::attend(pass.compute, spans, kernels::Mask::Causal);
+    kernels::multiply(pass.compute, attended,
+                      {{.linear = output_, .output = residual, .accumulate = true}},
+                      pass.mode_going_on());
+  }
+
+ private:
+  /// Normalizes each head, where the model does, and turns it by its position.
+  void place(const Pass& pass, Rows queries, Rows keys) const {
+    kernels::Compute& compute = pass.compute;
+    RopeTurns& turns = pass.workspace.turns;
+    turns.prepare(compute, rope_, pass.spans);
+    const auto place_heads = [&](Rows heads, Index row, const std::optional<RmsNormWeights>& norm) {
+      for (float* head = heads.row(row); head != heads.row(row) + heads.cols; head += head_size_) {
+        if (norm) {
+          compute.table().elementwise.rms_norm(head, head_size_, norm->gain.data(), norm->epsilon,
+                                               head);
+        }
+        turns.turn(compute, row, head);
+      }
+    };
+    compute.for_each_row("rope", queries.rows, queries.cols + keys.cols,
+                         [&](Index row, int /*worker*/) {
+                           place_heads(queries, row, query_norm_);
+                           place_heads(keys, row, key_norm_);
+                         });
+  }
+
+  Index head_size_;
+  kernels::Linear query_, key_, value_, output_;
+  std::optional<RmsNormWeights> query_norm_, key_norm_;
+  Rope rope_;
+  bool keys_need_floats_;
+};
+
+}  // namespace
+
+std::unique_ptr<Mixer> make_self_attention(SelfAttentionWeights weights) {
+  return std::make_unique<SelfAttention>(std::move(weights));
+}
+
+}  // namespace vlm::models
