@@ -1,1 +1,10 @@
 add_subdirectory(image)
+
+vlm_add_module(loaders
+  SOURCES
+    checkpoint.cpp damage.cpp folder.cpp json.cpp metadata.cpp tensor.cpp
+    gguf/reader.cpp gguf/split.cpp gguf/types.cpp
+    safetensors/reader.cpp
+    store/gguf_choice.cpp store/hub_cache.cpp store/location.cpp store/ollama.cpp
+  USES vlm_base
+  PRIVATE_USES nlohmann_json::nlohmann_json)

@@ -38,6 +38,7 @@ class Checkpoint {
 
  private:
   void open_gguf(MappedFile file);
+  void open_split_gguf(Index count);
   void open_safetensors(const std::filesystem::path& named_file);
 
   std::filesystem::path path_;

@@ -15,15 +15,16 @@ namespace vlm::loaders {
 
 /// A GGUF's keys or a JSON object, read by type. Copies share their values.
 ///
-/// T is one of bool, std::int64_t, double, std::string_view, Integers, Numbers, Strings, or
-/// Metadata for a nested object. Views last as long as the Metadata and the file it came from.
+/// T is one of bool, std::int64_t, double, std::string_view, Integers, Numbers, Strings, Objects,
+/// or Metadata for a nested object. Views last as long as the Metadata and the file it came from.
 class Metadata {
  public:
   using Integers = std::span<const std::int64_t>;
   using Numbers = std::span<const double>;
   using Strings = std::span<const std::string_view>;
+  using Objects = std::span<const Metadata>;
 
-  /// A list whose items are not all numbers or all strings.
+  /// A list whose items are not all numbers, all strings or all objects.
   struct MixedList {};
   /// A list of whole numbers is kept in both forms, since JSON does not tell 1 from 1.0.
   struct NumberList {
@@ -60,7 +61,7 @@ class Metadata {
 
 struct Metadata::Value {
   std::variant<bool, std::int64_t, double, std::string_view, NumberList,
-               std::vector<std::string_view>, MixedList, Metadata>
+               std::vector<std::string_view>, std::vector<Metadata>, MixedList, Metadata>
       held;
 };
 

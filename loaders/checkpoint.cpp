@@ -1,0 +1,152 @@
+#include "loaders/checkpoint.h"
+
+#include <algorithm>
+#include <iterator>
+#include <set>
+#include <utility>
+
+#include "loaders/damage.h"
+#include "loaders/folder.h"
+#include "loaders/gguf/reader.h"
+#include "loaders/gguf/split.h"
+#include "loaders/json.h"
+#include "loaders/safetensors/reader.h"
+#include "loaders/text.h"
+
+namespace vlm::loaders {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kConfig = "config.json";
+constexpr std::string_view kSingleFile = "model.safetensors";
+constexpr std::string_view kIndex = "model.safetensors.index.json";
+
+void append(std::vector<Tensor>& all, std::vector<Tensor> more) {
+  std::ranges::move(more, std::back_inserter(all));
+}
+
+MappedFile open_part(const fs::path& path) {
+  if (!is_present(path)) {
+    fail(ErrorCode::Io, "the model is incomplete: {} is missing; download it", path.string());
+  }
+  return MappedFile(path);
+}
+
+std::set<fs::path> shards_in(const Metadata& index) {
+  const auto weight_map = index.get<Metadata>("weight_map");
+  std::set<fs::path> shards;
+  for (const std::string_view tensor : weight_map.keys()) {
+    const fs::path shard = weight_map.get<std::string_view>(tensor);
+    if (shard != shard.filename() || shard.native().find('\n') != std::string::npos) {
+      fail_damaged(index.source(), "{} is not a file's name", quote(shard.native()));
+    }
+    shards.insert(shard);
+  }
+  return shards;
+}
+
+/// The names of the files that hold a folder's tensors, or the tensors that go with `named`.
+std::set<fs::path> safetensors_in(const fs::path& folder, const fs::path& named) {
+  // transformers, too, prefers the single file to an index.
+  if (named.empty() && is_present(folder / kSingleFile)) return {kSingleFile};
+  if (is_present(folder / kIndex)) {
+    std::set<fs::path> shards = shards_in(read_json(folder / kIndex));
+    if (named.empty() || shards.contains(named)) return shards;
+  }
+  if (!named.empty()) return {named};
+  fail(ErrorCode::Io, "{} has neither {} nor {}; download the model's safetensors, or name a GGUF",
+       folder.string(), kSingleFile, kIndex);
+}
+
+}  // namespace
+
+Checkpoint::Checkpoint(fs::path path) : path_(std::move(path)) {
+  if (is_folder(path_)) {
+    folder_ = path_;
+    open_safetensors({});
+  } else {
+    folder_ = path_.parent_path();
+    MappedFile file(path_);
+    if (is_safetensors(file.bytes())) {
+      open_safetensors(path_.filename());
+    } else {
+      open_gguf(std::move(file));
+    }
+  }
+  std::ranges::sort(tensors_, {}, &Tensor::name);
+  const auto repeated = std::ranges::adjacent_find(tensors_, {}, &Tensor::name);
+  if (repeated != tensors_.end()) {
+    fail_damaged(path_.string(), "it has tensor {} twice", quote(repeated->name));
+  }
+}
+
+void Checkpoint::open_gguf(MappedFile file) {
+  GgufContents contents = read_gguf(file.bytes(), path_.string());
+  const auto count = contents.metadata.find<std::int64_t>("split.count").value_or(1);
+  if (count > 1) return open_split_gguf(count);
+  metadata_ = contents.metadata;
+  tensors_ = std::move(contents.tensors);
+  files_.push_back(std::move(file));
+}
+
+void Checkpoint::open_split_gguf(Index count) {
+  const auto split = SplitName::parse(path_.filename().native());
+  if (!split || split->count != count) {
+    fail(ErrorCode::BadModel,
+         "{} is one of {} parts; keep them together, named like NAME-00001-of-{:05}.gguf",
+         path_.string(), count, count);
+  }
+  for (int part = 1; part <= count; ++part) {
+    const MappedFile& file = files_.emplace_back(open_part(folder_ / split->name_of_part(part)));
+    GgufContents contents = read_gguf(file.bytes(), file.path().string());
+    if (contents.metadata.find<std::int64_t>("split.no") != part - 1 ||
+        contents.metadata.find<std::int64_t>("split.count") != count) {
+      fail_damaged(file.path().string(), "it is not part {} of {}", part, count);
+    }
+    if (part == 1) metadata_ = contents.metadata;
+    append(tensors_, std::move(contents.tensors));
+  }
+  const auto total = metadata_.get<std::int64_t>("split.tensors.count");
+  if (total != std::ssize(tensors_)) {
+    fail_damaged(path_.string(), "its parts hold {} tensors, not {}", tensors_.size(), total);
+  }
+}
+
+void Checkpoint::open_safetensors(const fs::path& named_file) {
+  container_ = Container::Safetensors;
+  if (!is_present(folder_ / kConfig)) {
+    fail(ErrorCode::Io, "{} is missing; name a GGUF file, or a folder with a whole checkpoint",
+         (folder_ / kConfig).string());
+  }
+  metadata_ = read_json(folder_ / kConfig);
+  // Before the tensors, whose integer types would be a less helpful reason.
+  for (const std::string_view key : {"quantization_config", "quantization"}) {
+    if (!metadata_.contains(key)) continue;
+    fail(ErrorCode::Unsupported,
+         "{} has a {}, and quantized safetensors are not supported; use the original or a GGUF",
+         metadata_.source(), key);
+  }
+  for (const fs::path& name : safetensors_in(folder_, named_file)) {
+    const MappedFile& file = files_.emplace_back(open_part(folder_ / name));
+    append(tensors_, read_safetensors(file.bytes(), file.path().string()));
+  }
+}
+
+const Tensor* Checkpoint::find_tensor(std::string_view name) const {
+  const auto found = std::ranges::lower_bound(tensors_, name, {}, &Tensor::name);
+  return found != tensors_.end() && found->name == name ? &*found : nullptr;
+}
+
+std::optional<MappedFile> Checkpoint::side_file(std::string_view name) const {
+  if (container_ == Container::Gguf || !is_present(folder_ / name)) return std::nullopt;
+  return MappedFile(folder_ / name);
+}
+
+Metadata Checkpoint::side_metadata(std::string_view name) const {
+  const std::string source = (folder_ / name).string();
+  const std::optional<MappedFile> file = side_file(name);
+  return file ? parse_json(file->bytes(), source) : Metadata(source, {});
+}
+
+}  // namespace vlm::loaders

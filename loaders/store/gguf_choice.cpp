@@ -1,0 +1,115 @@
+#include "loaders/store/gguf_choice.h"
+
+#include <algorithm>
+#include <array>
+#include <string>
+
+#include "base/error.h"
+#include "base/mapped_file.h"
+#include "loaders/folder.h"
+#include "loaders/gguf/reader.h"
+#include "loaders/gguf/split.h"
+#include "loaders/text.h"
+
+namespace vlm::loaders {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Best first. These are the labels whose files hold only types that kernels read.
+constexpr std::array<std::string_view, 13> kModelQuants{
+    "q4_k_m", "q4_k_s", "q4_0", "q5_k_m", "q5_k_s", "q6_k", "q8_0",
+    "q4_1",   "q5_0",   "q5_1", "f16",    "bf16",   "f32"};
+constexpr std::array<std::string_view, 4> kProjectorQuants{"f16", "bf16", "f32", "q8_0"};
+
+/// A file's name in lower case, as MODEL-QUANT or MODEL.QUANT.
+struct Name {
+  explicit Name(const fs::path& file) : path(file) {
+    const auto split = SplitName::parse(file.filename().native());
+    is_later_part = split && split->number > 1;
+    stem = lower_case(split ? split->stem : file.stem().native());
+  }
+
+  bool has_quant(std::string_view quant) const {
+    if (!stem.ends_with(quant)) return false;
+    return stem.size() == quant.size() ||
+           std::string_view("-._").find(stem[stem.size() - quant.size() - 1]) != std::string::npos;
+  }
+
+  fs::path path;
+  std::string stem;
+  bool is_later_part;
+};
+
+/// A file too damaged to tell goes by its name, so that the damage is reported where it matters.
+bool is_projector(const fs::path& file) {
+  try {
+    return read_gguf_architecture(MappedFile(file).bytes(), file.string()) == "clip";
+  } catch (const Error&) {
+    return Name(file).stem.find("mmproj") != std::string::npos;
+  }
+}
+
+std::vector<Name> first_parts(std::span<const fs::path> files, bool projectors) {
+  std::vector<Name> names;
+  for (const fs::path& file : files) {
+    const Name name(file);
+    if (!name.is_later_part && is_projector(file) == projectors) names.push_back(name);
+  }
+  return names;
+}
+
+/// The index of the first of `quants` that the name has, or their count.
+std::size_t rank(const Name& name, std::span<const std::string_view> quants) {
+  const auto has = [&](std::string_view quant) { return name.has_quant(quant); };
+  return std::ranges::find_if(quants, has) - quants.begin();
+}
+
+const Name& best_of(const std::vector<Name>& names, std::span<const std::string_view> quants) {
+  return *std::ranges::min_element(names, {}, [&](const Name& name) { return rank(name, quants); });
+}
+
+}  // namespace
+
+std::optional<fs::path> choose_model(std::span<const fs::path> files, std::string_view quant) {
+  std::vector<Name> names = first_parts(files, /*projectors=*/false);
+  const std::string wanted = lower_case(quant);
+  std::erase_if(names,
+                [&](const Name& name) { return !wanted.empty() && !name.has_quant(wanted); });
+  if (names.empty()) return std::nullopt;
+
+  // The others must be the same model: the same name up to the quantization.
+  const Name& best = best_of(names, kModelQuants);
+  const std::size_t best_rank = rank(best, kModelQuants);
+  const bool labelled = best_rank < kModelQuants.size();
+  const std::string model =
+      best.stem.substr(0, best.stem.size() - (labelled ? kModelQuants[best_rank].size() : 0));
+  const auto is_rival = [&](const Name& name) {
+    const std::size_t name_rank = rank(name, kModelQuants);
+    if (&name == &best) return false;
+    if (name_rank == kModelQuants.size()) return !name.stem.starts_with(model);
+    return name.stem != model + std::string(kModelQuants[name_rank]);
+  };
+  if (const auto rival = std::ranges::find_if(names, is_rival); rival != names.end()) {
+    fail(ErrorCode::InvalidArgument, "there are several models, such as {} and {}; name one file",
+         best.path.string(), rival->path.string());
+  }
+  return best.path;
+}
+
+std::optional<fs::path> choose_projector(std::span<const fs::path> files) {
+  const std::vector<Name> names = first_parts(files, /*projectors=*/true);
+  if (names.empty()) return std::nullopt;
+  return best_of(names, kProjectorQuants).path;
+}
+
+std::vector<fs::path> projectors_beside(const fs::path& model) {
+  std::vector<fs::path> projectors;
+  for (const Name& name :
+       first_parts(list_folder(model.parent_path(), ".gguf"), /*projectors=*/true)) {
+    projectors.push_back(name.path);
+  }
+  return projectors;
+}
+
+}  // namespace vlm::loaders
