@@ -32,7 +32,7 @@ install_build_packages() {
   install_packages ca-certificates cmake g++ ninja-build pkgconf poppler-utils \
     libcli11-dev libcurl4-openssl-dev libedit-dev libfmt-dev libheif-dev libjpeg62-turbo-dev \
     libpcre2-dev libpng-dev libssl-dev libstb-dev libtiff-dev libutf8proc-dev libwebp-dev \
-    libxxhash-dev nlohmann-json3-dev "$@"
+    libxxhash-dev nlohmann-json3-dev
 }
 
 # Whether build/ is ready for Ninja, and was made for a checkout at this path.

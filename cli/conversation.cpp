@@ -1,0 +1,51 @@
+#include "cli/conversation.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "cli/input/document.h"
+#include "cli/support/failure.h"
+#include "cli/support/interrupt.h"
+
+namespace vlm::cli {
+
+Result generate(const Engine& engine, const Options& options, std::span<const Turn> turns,
+                const Callbacks& callbacks) {
+  std::vector<std::vector<vlm_part>> contents;
+  std::vector<vlm_message> messages;
+  const auto add = [&](const char* role, std::span<const Picture> pictures, std::string_view text) {
+    std::vector<vlm_part>& parts = contents.emplace_back();
+    std::ranges::transform(pictures, std::back_inserter(parts), &Picture::part);
+    parts.push_back(text_part(text));
+    messages.push_back(message(role, parts));
+  };
+  if (options.system) add("system", {}, *options.system);
+  for (const Turn& turn : turns) add(turn.role, turn.pictures, turn.text);
+
+  std::vector<const char*> stop;
+  std::ranges::transform(options.stop, std::back_inserter(stop), &std::string::c_str);
+
+  Request request = options.request;
+  request.messages = messages.data();
+  request.message_count = messages.size();
+  request.stop = stop.data();
+  request.stop_count = stop.size();
+  request.cancel = interrupt_flag();
+  return engine.generate(request, callbacks);
+}
+
+std::vector<Picture> load_pictures(std::span<const std::string> sources) {
+  std::vector<Picture> pictures;
+  for (const std::string& source : sources) {
+    std::ranges::move(load_pages(source), std::back_inserter(pictures));
+  }
+  return pictures;
+}
+
+void require_vision(const Engine& engine) {
+  if (engine.info().has_vision) return;
+  fail("{} takes only text: choose a vision model, or name its vision file with --mmproj",
+       engine.info().files.model);
+}
+
+}  // namespace vlm::cli
