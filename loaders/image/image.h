@@ -5,6 +5,7 @@
 #include "base/integers.h"
 #include "base/matrix.h"
 #include "base/memory.h"
+#include "loaders/image/pixel_layout.h"
 
 namespace vlm::loaders {
 
@@ -13,9 +14,6 @@ inline constexpr Index kMaxImageSide = 1'000'000;
 
 /// Throws BadImage for an empty picture, and LimitExceeded for one past the limits above.
 void check_image_size(Index width, Index height);
-
-/// The order of a pixel's 8-bit samples. Alpha is not premultiplied.
-enum class PixelLayout { Rgb, Rgba };
 
 /// An upright, opaque picture in 8-bit RGB.
 class Image {
