@@ -4,7 +4,8 @@ vlm_add_module(loaders
   SOURCES
     checkpoint.cpp damage.cpp folder.cpp json.cpp metadata.cpp tensor.cpp
     gguf/reader.cpp gguf/split.cpp gguf/types.cpp
-    safetensors/reader.cpp
-    store/gguf_choice.cpp store/hub_cache.cpp store/location.cpp store/ollama.cpp
+    safetensors/reader.cpp safetensors/shards.cpp
+    store/gguf_choice.cpp store/hub_cache.cpp store/hub_files.cpp store/location.cpp
+    store/ollama.cpp
   USES vlm_base
   PRIVATE_USES nlohmann_json::nlohmann_json)

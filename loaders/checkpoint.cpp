@@ -11,6 +11,7 @@
 #include "loaders/gguf/split.h"
 #include "loaders/json.h"
 #include "loaders/safetensors/reader.h"
+#include "loaders/safetensors/shards.h"
 #include "loaders/text.h"
 
 namespace vlm::loaders {
@@ -19,8 +20,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kConfig = "config.json";
-constexpr std::string_view kSingleFile = "model.safetensors";
-constexpr std::string_view kIndex = "model.safetensors.index.json";
 
 void append(std::vector<Tensor>& all, std::vector<Tensor> more) {
   std::ranges::move(more, std::back_inserter(all));
@@ -31,32 +30,6 @@ MappedFile open_part(const fs::path& path) {
     fail(ErrorCode::Io, "the model is incomplete: {} is missing; download it", path.string());
   }
   return MappedFile(path);
-}
-
-std::set<fs::path> shards_in(const Metadata& index) {
-  const auto weight_map = index.get<Metadata>("weight_map");
-  std::set<fs::path> shards;
-  for (const std::string_view tensor : weight_map.keys()) {
-    const fs::path shard = weight_map.get<std::string_view>(tensor);
-    if (shard != shard.filename() || shard.native().find('\n') != std::string::npos) {
-      fail_damaged(index.source(), "{} is not a file's name", quote(shard.native()));
-    }
-    shards.insert(shard);
-  }
-  return shards;
-}
-
-/// The names of the files that hold a folder's tensors, or the tensors that go with `named`.
-std::set<fs::path> safetensors_in(const fs::path& folder, const fs::path& named) {
-  // transformers, too, prefers the single file to an index.
-  if (named.empty() && is_present(folder / kSingleFile)) return {kSingleFile};
-  if (is_present(folder / kIndex)) {
-    std::set<fs::path> shards = shards_in(read_json(folder / kIndex));
-    if (named.empty() || shards.contains(named)) return shards;
-  }
-  if (!named.empty()) return {named};
-  fail(ErrorCode::Io, "{} has neither {} nor {}; download the model's safetensors, or name a GGUF",
-       folder.string(), kSingleFile, kIndex);
 }
 
 }  // namespace
@@ -127,7 +100,13 @@ void Checkpoint::open_safetensors(const fs::path& named_file) {
          "{} has a {}, and quantized safetensors are not supported; use the original or a GGUF",
          metadata_.source(), key);
   }
-  for (const fs::path& name : safetensors_in(folder_, named_file)) {
+  const std::set<fs::path> shards = find_shards(folder_, named_file);
+  if (shards.empty()) {
+    fail(ErrorCode::Io,
+         "{} has neither {} nor {}; download the model's safetensors, or name a GGUF",
+         folder_.string(), kSingleSafetensors, kSafetensorsIndex);
+  }
+  for (const fs::path& name : shards) {
     const MappedFile& file = files_.emplace_back(open_part(folder_ / name));
     append(tensors_, read_safetensors(file.bytes(), file.path().string()));
   }

@@ -36,25 +36,18 @@ struct Name {
            std::string_view("-._").find(stem[stem.size() - quant.size() - 1]) != std::string::npos;
   }
 
+  bool is_projector() const { return stem.find("mmproj") != std::string::npos; }
+
   fs::path path;
   std::string stem;
   bool is_later_part;
 };
 
-/// A file too damaged to tell goes by its name, so that the damage is reported where it matters.
-bool is_projector(const fs::path& file) {
-  try {
-    return read_gguf_architecture(MappedFile(file).bytes(), file.string()) == "clip";
-  } catch (const Error&) {
-    return Name(file).stem.find("mmproj") != std::string::npos;
-  }
-}
-
 std::vector<Name> first_parts(std::span<const fs::path> files, bool projectors) {
   std::vector<Name> names;
   for (const fs::path& file : files) {
     const Name name(file);
-    if (!name.is_later_part && is_projector(file) == projectors) names.push_back(name);
+    if (!name.is_later_part && name.is_projector() == projectors) names.push_back(name);
   }
   return names;
 }
@@ -103,13 +96,19 @@ std::optional<fs::path> choose_projector(std::span<const fs::path> files) {
   return best_of(names, kProjectorQuants).path;
 }
 
-std::vector<fs::path> projectors_beside(const fs::path& model) {
-  std::vector<fs::path> projectors;
-  for (const Name& name :
-       first_parts(list_folder(model.parent_path(), ".gguf"), /*projectors=*/true)) {
-    projectors.push_back(name.path);
+bool is_projector(const fs::path& file) {
+  try {
+    return read_gguf_architecture(MappedFile(file).bytes(), file.string()) == "clip";
+  } catch (const Error&) {
+    return Name(file).is_projector();
   }
-  return projectors;
+}
+
+std::vector<fs::path> projectors_beside(const fs::path& model) {
+  std::vector<fs::path> files = list_folder(model.parent_path(), ".gguf");
+  std::erase_if(
+      files, [](const fs::path& file) { return Name(file).is_later_part || !is_projector(file); });
+  return files;
 }
 
 }  // namespace vlm::loaders

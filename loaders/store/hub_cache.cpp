@@ -16,6 +16,14 @@ bool is_word(std::string_view text) {
              std::string::npos;
 }
 
+fs::path hub_cache_root() {
+  if (auto root = path_from_environment("HF_HUB_CACHE")) return *root;
+  if (auto root = path_from_environment("HUGGINGFACE_HUB_CACHE")) return *root;
+  if (auto home = path_from_environment("HF_HOME")) return *home / "hub";
+  if (auto cache = path_from_environment("XDG_CACHE_HOME")) return *cache / "huggingface/hub";
+  return path_from_environment("HOME").value_or("") / ".cache/huggingface/hub";
+}
+
 }  // namespace
 
 std::optional<HubName> parse_hub_name(std::string_view name) {
@@ -34,18 +42,14 @@ std::optional<HubName> parse_hub_name(std::string_view name) {
   return HubName{std::string(repository), std::string(quant)};
 }
 
-fs::path hub_cache_root() {
-  if (auto root = path_from_environment("HF_HUB_CACHE")) return *root;
-  if (auto root = path_from_environment("HUGGINGFACE_HUB_CACHE")) return *root;
-  if (auto home = path_from_environment("HF_HOME")) return *home / "hub";
-  if (auto cache = path_from_environment("XDG_CACHE_HOME")) return *cache / "huggingface/hub";
-  return path_from_environment("HOME").value_or("") / ".cache/huggingface/hub";
+fs::path hub_repository_folder(std::string_view repository) {
+  std::string name = "models--" + std::string(repository);
+  name.replace(name.find('/'), 1, "--");
+  return hub_cache_root() / name;
 }
 
 std::optional<fs::path> find_hub_snapshot(std::string_view repository) {
-  std::string name = "models--" + std::string(repository);
-  name.replace(name.find('/'), 1, "--");
-  const fs::path folder = hub_cache_root() / name;
+  const fs::path folder = hub_repository_folder(repository);
   if (!is_present(folder / "refs/main")) return std::nullopt;
 
   const MappedFile reference(folder / "refs/main");

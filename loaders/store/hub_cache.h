@@ -16,8 +16,8 @@ struct HubName {
 /// Reads OWNER/REPO[:QUANT], with or without hf.co/ or huggingface.co/ before it.
 std::optional<HubName> parse_hub_name(std::string_view name);
 
-/// The folder that huggingface_hub would use as its cache.
-std::filesystem::path hub_cache_root();
+/// Where huggingface_hub keeps a repository's blobs, refs and snapshots. It may not exist.
+std::filesystem::path hub_repository_folder(std::string_view repository);
 
 /// The snapshot of `repository` that refs/main names, if it is in the cache.
 std::optional<std::filesystem::path> find_hub_snapshot(std::string_view repository);

@@ -18,7 +18,10 @@ struct ModelLocation {
 };
 
 /// Tries `name` as a path, then as an Ollama name, then as a Hugging Face name in the cache. Only
-/// reads, and never uses the network. Throws an Io error if the model is not on this machine.
+/// reads, and never uses the network. Nothing if the model is not on this machine.
+std::optional<ModelLocation> find_model(std::string_view name);
+
+/// The same, with an Io error in place of nothing.
 ModelLocation locate_model(std::string_view name);
 
 }  // namespace vlm::loaders

@@ -1,0 +1,101 @@
+#include "loaders/store/hub_files.h"
+
+#include <algorithm>
+#include <array>
+#include <iterator>
+
+#include "base/error.h"
+#include "loaders/folder.h"
+#include "loaders/gguf/split.h"
+#include "loaders/json.h"
+#include "loaders/safetensors/shards.h"
+#include "loaders/store/gguf_choice.h"
+#include "loaders/text.h"
+
+namespace vlm::loaders {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::array<std::string_view, 9> kSideFiles{
+    "chat_template.jinja",     "chat_template.json",       "config.json",
+    "generation_config.json",  "preprocessor_config.json", "processor_config.json",
+    "special_tokens_map.json", "tokenizer.json",           "tokenizer_config.json"};
+
+std::vector<fs::path> parts_of(const fs::path& gguf) {
+  const auto split = SplitName::parse(gguf.filename().native());
+  if (!split) return {gguf};
+  std::vector<fs::path> parts;
+  for (int part = 1; part <= split->count; ++part) {
+    parts.push_back(gguf.parent_path() / split->name_of_part(part));
+  }
+  return parts;
+}
+
+/// Nothing if the repository has no such checkpoint.
+std::vector<std::string> checkpoint_files(std::span<const std::string> listing) {
+  const auto has = [&](std::string_view file) { return std::ranges::count(listing, file) > 0; };
+  const bool single = has(kSingleSafetensors);
+  if (!has("config.json") || (!single && !has(kSafetensorsIndex))) return {};
+  std::vector<std::string> files;
+  std::ranges::copy_if(listing, std::back_inserter(files), [&](const std::string& file) {
+    if (std::ranges::count(kSideFiles, file) > 0) return true;
+    if (single) return file == kSingleSafetensors;
+    const bool is_shard = file.starts_with("model") && file.ends_with(".safetensors");
+    return file == kSafetensorsIndex || (is_shard && file.find('/') == std::string::npos);
+  });
+  return files;
+}
+
+/// Other programs fetch only what they need, such as the tokenizer.
+bool holds_whole_checkpoint(const fs::path& snapshot) {
+  const auto has = [&](const fs::path& file) { return is_present(snapshot / file); };
+  if (!has("config.json") || !has("tokenizer.json") || !has("tokenizer_config.json")) return false;
+  const std::set<fs::path> shards = find_shards(snapshot, {});
+  if (shards.empty() || !std::ranges::all_of(shards, has)) return false;
+  return has("preprocessor_config.json") || has("processor_config.json") ||
+         !read_json(snapshot / "config.json").contains("vision_config");
+}
+
+}  // namespace
+
+std::vector<std::string> choose_hub_files(std::span<const std::string> listing,
+                                          const HubName& name) {
+  if (name.quant.empty()) {
+    if (std::vector<std::string> files = checkpoint_files(listing); !files.empty()) return files;
+  }
+  std::vector<fs::path> ggufs;
+  std::ranges::copy_if(listing, std::back_inserter(ggufs),
+                       [](const std::string& file) { return file.ends_with(".gguf"); });
+  if (ggufs.empty()) {
+    fail(ErrorCode::Unsupported, "{} has no GGUF{}; name a repository that has", name.repository,
+         name.quant.empty() ? " and no safetensors checkpoint" : " to choose a quantization from");
+  }
+  const std::optional<fs::path> model = choose_model(ggufs, name.quant);
+  if (!model) {
+    fail(ErrorCode::InvalidArgument, "{} has no model named for {:?}; choose from {}",
+         name.repository, name.quant,
+         comma_list(ggufs, [](const fs::path& file) { return quote(file.stem().native()); }));
+  }
+  const std::vector<fs::path> parts = parts_of(*model);
+  std::vector<std::string> files(parts.begin(), parts.end());
+  if (const auto projector = choose_projector(ggufs)) files.push_back(*projector);
+  return files;
+}
+
+std::optional<ModelLocation> find_in_hub_cache(const HubName& name) {
+  const std::optional<fs::path> snapshot = find_hub_snapshot(name.repository);
+  if (!snapshot) return std::nullopt;
+  if (name.quant.empty() && holds_whole_checkpoint(*snapshot)) return ModelLocation{*snapshot};
+
+  // Repositories keep the parts of a large quantization in a folder of its own.
+  std::vector<fs::path> ggufs = list_folder(*snapshot, ".gguf");
+  for (const fs::path& entry : list_folder(*snapshot)) {
+    std::ranges::move(list_folder(entry, ".gguf"), std::back_inserter(ggufs));
+  }
+  const std::optional<fs::path> model = choose_model(ggufs, name.quant);
+  if (!model || !std::ranges::all_of(parts_of(*model), is_present)) return std::nullopt;
+  return ModelLocation{*model, choose_projector(ggufs).value_or("")};
+}
+
+}  // namespace vlm::loaders
