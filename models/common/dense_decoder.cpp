@@ -1,0 +1,207 @@
+#include "models/common/dense_decoder.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "models/common/rope.h"
+#include "models/common/settings.h"
+#include "models/layers/swiglu.h"
+
+namespace vlm::models {
+namespace {
+
+using loaders::Metadata;
+
+constexpr Index kMaxHeadSize = 1024;
+
+struct Shape {
+  Index layers, width, hidden_width, heads, key_value_heads, head_size, context;
+  float epsilon;
+};
+
+/// The modules' names in one container. All but the first four follow a layer's name.
+struct Names {
+  std::string embeddings, layers, final_norm, head;
+  std::string attention_norm, query, key, value, output, query_norm, key_norm;
+  std::string feed_forward_norm, gate, up, down;
+};
+
+Names gguf_names() {
+  return {"token_embd",  "blk",      "output_norm", "output",      "attn_norm",
+          "attn_q",      "attn_k",   "attn_v",      "attn_output", "attn_q_norm",
+          "attn_k_norm", "ffn_norm", "ffn_gate",    "ffn_up",      "ffn_down"};
+}
+
+Names safetensors_names(const DecoderLayout& layout) {
+  return {layout.body + ".embed_tokens",
+          layout.body + ".layers",
+          layout.body + ".norm",
+          layout.head,
+          "input_layernorm",
+          "self_attn.q_proj",
+          "self_attn.k_proj",
+          "self_attn.v_proj",
+          "self_attn.o_proj",
+          "self_attn.q_norm",
+          "self_attn.k_norm",
+          "post_attention_layernorm",
+          "mlp.gate_proj",
+          "mlp.up_proj",
+          "mlp.down_proj"};
+}
+
+/// A window no shorter than the context hides nothing.
+void refuse_window(const Metadata& config, std::string_view key, Index window, Index context) {
+  if (window <= 0 || window >= context) return;
+  fail_unsupported(config, fmt::format("a sliding window ({} = {})", key, window));
+}
+
+Shape read_gguf_shape(const DecoderLayout& layout) {
+  const Metadata& config = layout.config;
+  const auto key = [&](std::string_view name) {
+    return fmt::format("{}.{}", layout.architecture, name);
+  };
+  require_setting(config, key("expert_count"), 0.0);
+  require_setting(config, key("attention.causal"), true);
+  require_setting(config, key("pooling_type"), 0.0);
+  require_setting(config, key("hidden_activation"), std::string_view("silu"));
+
+  Shape shape{};
+  shape.layers = read_count(config, key("block_count"));
+  shape.width = read_count(config, key("embedding_length"));
+  shape.hidden_width = read_count(config, key("feed_forward_length"));
+  shape.heads = read_count(config, key("attention.head_count"));
+  shape.key_value_heads = read_count(config, key("attention.head_count_kv"), shape.heads);
+  shape.head_size =
+      read_count(config, key("attention.key_length"), shape.width / shape.heads, kMaxHeadSize);
+  shape.context = read_count(config, key("context_length"));
+  shape.epsilon = read_positive(config, key("attention.layer_norm_rms_epsilon"));
+
+  const std::string window = key("attention.sliding_window");
+  refuse_window(config, window, config.find<std::int64_t>(window).value_or(0), shape.context);
+  return shape;
+}
+
+bool has_sliding_layers(const Metadata& config, Index layers) {
+  if (!config.find<bool>("use_sliding_window").value_or(false)) return false;
+  if (const auto types = config.find<Metadata::Strings>("layer_types")) {
+    return std::ranges::count(*types, "sliding_attention") > 0;
+  }
+  return config.find<std::int64_t>("max_window_layers").value_or(28) < layers;
+}
+
+/// transformers leaves out of a nested configuration what equals its class's defaults.
+Shape read_config_json_shape(const Metadata& config, const DenseVariant& variant) {
+  require_setting(config, "hidden_act", std::string_view("silu"));
+
+  Shape shape{};
+  shape.layers = read_count(config, "num_hidden_layers", 32);
+  shape.width = read_count(config, "hidden_size", 4096);
+  shape.hidden_width = read_count(config, "intermediate_size", variant.default_hidden_width);
+  shape.heads = read_count(config, "num_attention_heads", 32);
+  shape.key_value_heads = read_count(config, "num_key_value_heads", shape.heads);
+  const Index head_size = variant.default_head_size.value_or(shape.width / shape.heads);
+  shape.head_size = read_count(config, "head_dim", head_size, kMaxHeadSize);
+  shape.context = read_count(config, "max_position_embeddings", variant.default_context);
+  shape.epsilon = read_positive(config, "rms_norm_eps", 1e-6F);
+
+  if (has_sliding_layers(config, shape.layers)) {
+    const Index window = config.find<std::int64_t>("sliding_window").value_or(4096);
+    refuse_window(config, "sliding_window", window, shape.context);
+  }
+  return shape;
+}
+
+void check_heads(const Metadata& config, const Shape& shape) {
+  if (shape.heads % shape.key_value_heads != 0) {
+    fail_impossible(config, fmt::format("{} query heads cannot share {} key-value heads",
+                                        shape.heads, shape.key_value_heads));
+  }
+  if (shape.head_size % 2 != 0) {
+    fail_impossible(config,
+                    fmt::format("a head of {} values cannot be turned in pairs", shape.head_size));
+  }
+}
+
+struct LayerBinder {
+  Binder& tensors;
+  const Names& names;
+  const Shape& shape;
+  const DenseVariant& variant;
+  Rope rope;
+
+  DecoderLayer layer(Index index) const {
+    const std::string prefix = fmt::format("{}.{}.", names.layers, index);
+    tensors.ignore(prefix + "self_attn.rotary_emb.inv_freq");  // Old files saved this buffer.
+    return {tensors.rms_norm(prefix + names.attention_norm, shape.width, shape.epsilon),
+            make_self_attention(attention(prefix)),
+            tensors.rms_norm(prefix + names.feed_forward_norm, shape.width, shape.epsilon),
+            make_swiglu(feed_forward(prefix))};
+  }
+
+  SelfAttentionWeights attention(const std::string& prefix) const {
+    const Index queries = shape.heads * shape.head_size;
+    const Index keys = shape.key_value_heads * shape.head_size;
+    const Bias bias = variant.query_key_value_bias;
+    SelfAttentionWeights weights{
+        .head_size = shape.head_size,
+        .query = tensors.linear(prefix + names.query, queries, shape.width, bias),
+        .key = tensors.linear(prefix + names.key, keys, shape.width, bias),
+        .value = tensors.linear(prefix + names.value, keys, shape.width, bias),
+        .output = tensors.linear(prefix + names.output, shape.width, queries, variant.output_bias),
+        .rope = rope};
+    if (variant.head_norms) {
+      weights.query_norm =
+          tensors.rms_norm(prefix + names.query_norm, shape.head_size, shape.epsilon);
+      weights.key_norm = tensors.rms_norm(prefix + names.key_norm, shape.head_size, shape.epsilon);
+    }
+    return weights;
+  }
+
+  SwigluWeights feed_forward(const std::string& prefix) const {
+    const Bias bias = variant.feed_forward_bias;
+    return {tensors.linear(prefix + names.gate, shape.hidden_width, shape.width, bias),
+            tensors.linear(prefix + names.up, shape.hidden_width, shape.width, bias),
+            tensors.linear(prefix + names.down, shape.width, shape.hidden_width, bias)};
+  }
+};
+
+/// Whether the embeddings also serve as a head that is not stored. A GGUF has no key for it.
+bool may_tie_head(const Binder& tensors, const DecoderLayout& layout) {
+  const auto ties = [](const Metadata& config) {
+    return config.find<bool>("tie_word_embeddings").value_or(false);
+  };
+  return tensors.is_gguf() || ties(layout.config) || ties(tensors.checkpoint().metadata());
+}
+
+}  // namespace
+
+Bias optional_bias(const Binder& tensors, const DecoderLayout& layout, std::string_view key) {
+  if (tensors.is_gguf()) return Bias::IfPresent;
+  return layout.config.find<bool>(key).value_or(false) ? Bias::Required : Bias::None;
+}
+
+BoundDecoder bind_dense_decoder(Binder& tensors, const DecoderLayout& layout,
+                                const DenseVariant& variant) {
+  const Names names = tensors.is_gguf() ? gguf_names() : safetensors_names(layout);
+  const Shape shape =
+      tensors.is_gguf() ? read_gguf_shape(layout) : read_config_json_shape(layout.config, variant);
+  check_heads(layout.config, shape);
+  const Rope rope{read_rope_frequencies(tensors, layout, shape.head_size), variant.pairing};
+
+  DecoderWeights weights;
+  const Index vocabulary = tensors.length(names.embeddings + ".weight", 2, 0);
+  weights.embeddings = tensors.matrix(names.embeddings + ".weight", {vocabulary, shape.width});
+  const LayerBinder binder{tensors, names, shape, variant, rope};
+  for (Index index = 0; index < shape.layers; ++index)
+    weights.layers.push_back(binder.layer(index));
+  weights.final_norm = tensors.rms_norm(names.final_norm, shape.width, shape.epsilon);
+  const std::string head = names.head + ".weight";
+  const bool tied = !tensors.has(head) && may_tie_head(tensors, layout);
+  weights.head = tied ? weights.embeddings : tensors.matrix(head, {vocabulary, shape.width});
+  return {std::move(weights), shape.context};
+}
+
+}  // namespace vlm::models

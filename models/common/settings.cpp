@@ -1,0 +1,87 @@
+#include "models/common/settings.h"
+
+#include <algorithm>
+#include <cmath>
+#include <type_traits>
+
+#include "base/error.h"
+#include "loaders/text.h"
+
+namespace vlm::models {
+namespace {
+
+using loaders::Metadata;
+
+template <class T, class Fallback>
+T read(const Metadata& config, std::string_view key, const std::optional<Fallback>& fallback) {
+  return fallback ? config.find<T>(key).value_or(*fallback) : config.get<T>(key);
+}
+
+}  // namespace
+
+Index read_count(const Metadata& config, std::string_view key, std::optional<Index> fallback,
+                 Index most) {
+  const auto count = read<std::int64_t>(config, key, fallback);
+  if (count < 1 || count > most) {
+    fail_impossible(config, fmt::format("{} is {}, and must be from 1 to {}", key, count, most));
+  }
+  return count;
+}
+
+float read_positive(const Metadata& config, std::string_view key, std::optional<float> fallback) {
+  const auto value = static_cast<float>(read<double>(config, key, fallback));
+  if (!std::isfinite(value) || value <= 0) {
+    fail_impossible(config, fmt::format("{} is {}, and must be above 0", key, value));
+  }
+  return value;
+}
+
+std::array<float, 3> read_channels(const Metadata& config, std::string_view key) {
+  std::array<float, 3> channels = kHalves;
+  if (const auto values = config.find<Metadata::Numbers>(key)) {
+    const auto is_finite = [](double value) { return std::isfinite(static_cast<float>(value)); };
+    if (values->size() != channels.size() || !std::ranges::all_of(*values, is_finite)) {
+      fail_impossible(config, fmt::format("{} is not three numbers", key));
+    }
+    std::ranges::copy(*values, channels.begin());
+  }
+  return channels;
+}
+
+template <class T>
+void require_setting(const Metadata& config, std::string_view key, T supported) {
+  const T value = config.find<T>(key).value_or(supported);
+  if (value == supported) return;
+  if constexpr (std::is_same_v<T, std::string_view>) {
+    fail_unsupported(config, fmt::format("{} = {}", key, loaders::quote(value)));
+  } else {
+    fail_unsupported(config, fmt::format("{} = {}", key, value));
+  }
+}
+
+template void require_setting(const Metadata&, std::string_view, bool);
+template void require_setting(const Metadata&, std::string_view, double);
+template void require_setting(const Metadata&, std::string_view, std::string_view);
+
+void fail_unsupported(const Metadata& config, std::string_view feature) {
+  fail(ErrorCode::Unsupported, "{}: {} is not supported; use a model without it", config.source(),
+       feature);
+}
+
+void fail_impossible(const Metadata& config, std::string_view contradiction) {
+  fail(ErrorCode::BadModel, "{}: {}; use a sound copy of the model", config.source(),
+       contradiction);
+}
+
+Metadata read_image_processor(const loaders::Checkpoint& checkpoint) {
+  const Metadata processor = checkpoint.side_metadata("processor_config.json");
+  if (const auto nested = processor.find<Metadata>("image_processor")) return *nested;
+  Metadata own = checkpoint.side_metadata("preprocessor_config.json");
+  if (own.keys().empty()) {
+    fail(ErrorCode::Io, "{} is missing or empty; download it with the rest of the model",
+         own.source());
+  }
+  return own;
+}
+
+}  // namespace vlm::models

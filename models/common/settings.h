@@ -1,0 +1,40 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string_view>
+
+#include "base/integers.h"
+#include "loaders/checkpoint.h"
+
+/// Reads a model's configuration. Without a fallback, a key must be there.
+namespace vlm::models {
+
+/// Bounds every size, so that a product of two cannot overflow.
+inline constexpr Index kMaxCount = Index{1} << 30;
+
+/// A whole number from 1 to `most`.
+Index read_count(const loaders::Metadata& config, std::string_view key,
+                 std::optional<Index> fallback = {}, Index most = kMaxCount);
+
+/// A finite number above 0.
+float read_positive(const loaders::Metadata& config, std::string_view key,
+                    std::optional<float> fallback = {});
+
+/// The mean and the deviation that map pixels to [-1, 1].
+inline constexpr std::array<float, 3> kHalves{0.5F, 0.5F, 0.5F};
+
+/// A finite number for each of red, green and blue, or else kHalves.
+std::array<float, 3> read_channels(const loaders::Metadata& config, std::string_view key);
+
+/// Refuses any value of `key` but `supported`, which is also what its absence means.
+template <class T>
+void require_setting(const loaders::Metadata& config, std::string_view key, T supported);
+
+[[noreturn]] void fail_unsupported(const loaders::Metadata& config, std::string_view feature);
+[[noreturn]] void fail_impossible(const loaders::Metadata& config, std::string_view contradiction);
+
+/// A safetensors checkpoint's image processor, which transformers has saved in two places.
+loaders::Metadata read_image_processor(const loaders::Checkpoint& checkpoint);
+
+}  // namespace vlm::models

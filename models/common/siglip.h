@@ -1,0 +1,34 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+
+#include "models/common/binder.h"
+#include "models/common/settings.h"
+#include "models/layers/siglip_tower.h"
+
+namespace vlm::models {
+
+/// What a tower's tensors do not tell.
+struct SiglipConfig {
+  std::string module;  ///< Its name in safetensors.
+  Index heads = 0;
+  Index least_blocks = 1;  ///< Files understate the count, so the tensors have the last word.
+  float epsilon = 0;
+  std::array<float, 3> pixel_mean = kHalves, pixel_deviation = kHalves;
+};
+
+SiglipConfig read_gguf_siglip_config(const loaders::Metadata& projector);
+
+/// From config.json's vision_config. Pixels are mapped to [-1, 1].
+SiglipConfig read_siglip_config(const loaders::Metadata& vision, std::string module,
+                                Index default_heads);
+
+/// `blocks` keeps only that many.
+SiglipWeights bind_siglip(Binder& tensors, const SiglipConfig& config, std::optional<Index> blocks);
+
+/// The number of positions along each side of the tower's table.
+Index position_side(const SiglipWeights& tower);
+
+}  // namespace vlm::models

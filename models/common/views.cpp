@@ -1,0 +1,40 @@
+#include "models/common/views.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace vlm::models {
+
+void check_plan_request(Size image, const ImageOptions& options) {
+  loaders::check_image_size(image.width, image.height);
+  const auto [short_side, long_side] = std::minmax(image.width, image.height);
+  if (long_side > kMaxAspectRatio * short_side) {
+    fail(ErrorCode::LimitExceeded,
+         "the image is {}x{}, more than {} times as long as it is wide; crop it", image.width,
+         image.height, kMaxAspectRatio);
+  }
+  if (options.max_slices && (*options.max_slices < 1 || *options.max_slices > kMaxSlices)) {
+    fail(ErrorCode::InvalidArgument, "the number of slices must be from 1 to {}, not {}",
+         kMaxSlices, *options.max_slices);
+  }
+}
+
+void append_slices(const loaders::Image& sheet, Size grid, std::vector<loaders::Image>& views) {
+  const Size slice{sheet.width() / grid.width, sheet.height() / grid.height};
+  const auto pixels = sheet.pixels();
+  for (Index y = 0; y < sheet.height(); y += slice.height) {
+    for (Index x = 0; x < sheet.width(); x += slice.width) {
+      views.emplace_back(pixels.row(y) + x * loaders::Image::kChannels, slice.width, slice.height,
+                         pixels.stride, loaders::PixelLayout::Rgb);
+    }
+  }
+}
+
+std::string repeat(std::string_view text, Index count) {
+  std::string repeated;
+  for (Index index = 0; index < count; ++index) repeated += text;
+  return repeated;
+}
+
+}  // namespace vlm::models

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "models/vision.h"
+
+namespace vlm::models {
+
+/// Refuses an image or options past the limits in vision.h.
+void check_plan_request(Size image, const ImageOptions& options);
+
+/// Appends the equal parts of `sheet` to `views`, row by row. `grid` is columns and rows.
+void append_slices(const loaders::Image& sheet, Size grid, std::vector<loaders::Image>& views);
+
+std::string repeat(std::string_view text, Index count);
+
+}  // namespace vlm::models

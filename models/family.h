@@ -1,0 +1,59 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "models/common/binder.h"
+#include "models/model.h"
+
+namespace vlm::models {
+
+/// Where a decoder is within its checkpoint.
+struct DecoderLayout {
+  /// A GGUF's architecture, which also starts its keys, or config.json's model_type.
+  std::string_view architecture;
+  loaders::Metadata config;
+  /// The modules' names in safetensors.
+  std::string body = "model";
+  std::string head = "lm_head";
+};
+
+struct BoundDecoder {
+  DecoderWeights weights;
+  Index context_length = 0;
+};
+
+/// A kind of language model.
+struct DecoderFamily {
+  std::string_view architecture;
+  BoundDecoder (*bind)(Binder& tensors, const DecoderLayout& layout);
+};
+
+struct VisionSource {
+  Binder& tensors;  ///< Of the projector's GGUF, or of the whole safetensors checkpoint.
+  const loaders::Checkpoint& decoder;
+  Index decoder_width = 0;
+  std::optional<Index> blocks;  ///< See LoadOptions.
+};
+
+/// A kind of vision-language model: a way to see, put before a decoder of another family.
+struct VisionFamily {
+  std::string_view name;
+  std::string_view image_marker;  ///< See Model.
+  GenerationDefaults (*defaults)();
+  std::unique_ptr<Vision> (*bind)(const VisionSource& source);
+
+  // In safetensors, everything is in one checkpoint.
+  std::span<const std::string_view> model_types;
+  DecoderLayout (*find_decoder)(const loaders::Metadata& config);
+
+  // In GGUF, the decoder is a file of its own, and only its vocabulary shows that it can see.
+  std::span<const std::string_view> markup_tokens;
+  std::string_view projector_type;
+  Index (*projector_width)(const Binder& projector);
+};
+
+}  // namespace vlm::models

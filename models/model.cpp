@@ -1,0 +1,105 @@
+#include "models/model.h"
+
+#include <utility>
+
+#include "base/error.h"
+#include "loaders/store/location.h"
+#include "models/generation_defaults.h"
+#include "models/projector.h"
+#include "models/registry.h"
+
+namespace vlm::models {
+namespace {
+
+using loaders::Checkpoint;
+
+DecoderLayout find_decoder(const Checkpoint& checkpoint, const VisionFamily* family) {
+  const loaders::Metadata& config = checkpoint.metadata();
+  if (checkpoint.container() == loaders::Container::Safetensors) {
+    if (family != nullptr) return family->find_decoder(config);
+    return {config.get<std::string_view>("model_type"), config};
+  }
+  const auto architecture = config.get<std::string_view>("general.architecture");
+  if (architecture == "clip") {
+    fail(ErrorCode::InvalidArgument,
+         "{} is a projector, not a model; name it with --mmproj, and the other file with --model",
+         checkpoint.path().string());
+  }
+  return {architecture, config};
+}
+
+/// The part of a Model that sees.
+struct Sight {
+  std::optional<Checkpoint> projector;
+  std::unique_ptr<Vision> vision;
+  std::string why_not;
+};
+
+Sight bind_projector(Checkpoint projector, const ProjectorSocket& socket,
+                     std::optional<Index> blocks) {
+  Binder tensors(projector);
+  auto vision = socket.family->bind({tensors, socket.decoder, socket.width, blocks});
+  tensors.finish();
+  return {std::move(projector), std::move(vision)};
+}
+
+Sight bind_sight(Binder& tensors, const VisionFamily* family, Index width,
+                 const LoadOptions& options) {
+  const Checkpoint& checkpoint = tensors.checkpoint();
+  const ProjectorSocket socket{checkpoint, family, width};
+  if (!options.projector.empty()) {
+    if (!tensors.is_gguf()) {
+      fail(ErrorCode::InvalidArgument,
+           "{} does not fit {}: only a GGUF model takes a projector; leave out --mmproj",
+           options.projector.string(), checkpoint.path().string());
+    }
+    return bind_projector(open_projector(socket, options.projector), socket, options.vision_blocks);
+  }
+  if (family == nullptr) {
+    return {.why_not =
+                fmt::format("{} is a text-only model; leave out the image, or use a vision model",
+                            checkpoint.path().string())};
+  }
+  if (!tensors.is_gguf()) {
+    return {.vision = family->bind({tensors, checkpoint, width, options.vision_blocks})};
+  }
+  auto [found, why_not] = find_projector(socket);
+  if (!found) return {.why_not = why_not};
+  return bind_projector(std::move(*found), socket, options.vision_blocks);
+}
+
+}  // namespace
+
+Model load_model(std::string_view name, const LoadOptions& options) {
+  const loaders::ModelLocation location = loaders::locate_model(name);
+  Checkpoint checkpoint(location.model);
+  const VisionFamily* family = find_vision_family(checkpoint);
+
+  Binder tensors(checkpoint);
+  const DecoderLayout layout = find_decoder(checkpoint, family);
+  BoundDecoder decoder = find_decoder_family(layout).bind(tensors, layout);
+  const std::filesystem::path& projector =
+      options.projector.empty() ? location.projector : options.projector;
+  Sight sight = bind_sight(tensors, family, decoder.weights.embeddings.cols,
+                           {projector, options.vision_blocks});
+  tensors.finish();
+  if (options.vision_blocks && !sight.vision) {
+    fail(ErrorCode::InvalidArgument, "there are no vision blocks to choose from: {}",
+         sight.why_not);
+  }
+
+  GenerationDefaults defaults = read_generation_defaults(
+      family != nullptr ? family->defaults() : GenerationDefaults(), checkpoint, location);
+  return {
+      .checkpoint = std::move(checkpoint),
+      .projector = std::move(sight.projector),
+      .decoder = Decoder(std::move(decoder.weights)),
+      .context_length = decoder.context_length,
+      .defaults = std::move(defaults),
+      .image_marker = std::string(family != nullptr ? family->image_marker : ""),
+      .vision = std::move(sight.vision),
+      .why_no_vision = std::move(sight.why_not),
+  };
+}
+
+}  // namespace vlm::models
