@@ -1,0 +1,36 @@
+vlm_add_module(text
+  SOURCES
+    added_tokens.cpp
+    alphabet.cpp
+    chat_prompt.cpp
+    folder_assets.cpp
+    gguf_assets.cpp
+    jinja/arguments.cpp
+    jinja/evaluator.cpp
+    jinja/expression_parser.cpp
+    jinja/filters.cpp
+    jinja/globals.cpp
+    jinja/interpreter.cpp
+    jinja/lexeme_reader.cpp
+    jinja/lexer.cpp
+    jinja/methods.cpp
+    jinja/operators.cpp
+    jinja/parser.cpp
+    jinja/predicates.cpp
+    jinja/printing.cpp
+    jinja/sequence_filters.cpp
+    jinja/strings.cpp
+    jinja/value.cpp
+    json_cursor.cpp
+    merges.cpp
+    normalizer.cpp
+    output_stream.cpp
+    prompt_text.cpp
+    splitter.cpp
+    text_codec.cpp
+    tokenizer.cpp
+    tokenizer_json.cpp
+    unicode.cpp
+    vocabulary.cpp
+  USES vlm_base
+  PRIVATE_USES vlm_loaders nlohmann_json::nlohmann_json PkgConfig::pcre2 PkgConfig::utf8proc)

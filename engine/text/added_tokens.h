@@ -43,7 +43,7 @@ class AddedTokenMatcher {
   std::optional<Match> longest_at(const PromptText& text, std::size_t begin) const;
 
   std::bitset<256> first_bytes_;
-  std::vector<Node> nodes_{1};                              ///< A trie, whose root comes first.
+  std::vector<Node> nodes_{1};                             ///< A trie, whose root comes first.
   std::unordered_map<std::size_t, std::size_t> children_;  ///< By parent and byte.
 };
 

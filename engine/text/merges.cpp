@@ -38,12 +38,12 @@ MergeTable MergeTable::from_rules(const Vocabulary& vocabulary, std::span<const 
   return table;
 }
 
-MergeTable MergeTable::from_scores(const Vocabulary& vocabulary, std::span<const float> scores) {
+MergeTable MergeTable::from_scores(const Vocabulary& vocabulary, std::span<const double> scores) {
   if (std::ssize(scores) != vocabulary.size() ||
-      std::ranges::any_of(scores, [](float score) { return std::isnan(score); })) {
+      std::ranges::any_of(scores, [](double score) { return std::isnan(score); })) {
     fail(ErrorCode::BadModel, "the vocabulary does not have a score for each token");
   }
-  std::vector<float> best_first(scores.begin(), scores.end());
+  std::vector<double> best_first(scores.begin(), scores.end());
   std::ranges::sort(best_first, std::greater());
   // A file converted from tokenizer.json gives all tokens one score; ids follow training's order.
   const bool scored = !scores.empty() && best_first.front() != best_first.back();

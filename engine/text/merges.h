@@ -31,7 +31,7 @@ class MergeTable {
   /// Earlier rules go first.
   static MergeTable from_rules(const Vocabulary& vocabulary, std::span<const MergeRule> rules);
   /// SentencePiece's way: any two tokens that spell a third join, the highest score first.
-  static MergeTable from_scores(const Vocabulary& vocabulary, std::span<const float> scores);
+  static MergeTable from_scores(const Vocabulary& vocabulary, std::span<const double> scores);
 
   const Merge* find(TokenId left, TokenId right) const;
 

@@ -15,17 +15,27 @@ bool looks_like_markup(std::string_view spelling) {
   return (opens && closes) || spelling.starts_with("◁");
 }
 
+/// Some files name "!" as their padding and so flag it as control, yet text cannot do without it.
+bool is_indispensable(std::string_view spelling) { return spelling.size() == 1; }
+
 }  // namespace
 
 void TokenizerDefinition::add_token(const AddedToken& token, bool is_control) {
   const std::string_view spelling = vocabulary.spelling(token.id);
-  // Some files name "!" as their padding and so flag it as control, yet text cannot do without it.
-  if (is_control && spelling.size() == 1) return;
   if (!is_utf8(spelling)) fail(ErrorCode::BadModel, "token {} is not valid UTF-8", token.id);
+  if (is_control && is_indispensable(spelling)) return;
 
   const TokenKind plain = looks_like_markup(spelling) ? TokenKind::Markup : TokenKind::AddedWord;
   vocabulary.set_kind(token.id, is_control ? TokenKind::Control : plain);
   added_tokens.push_back(token);
+}
+
+void TokenizerDefinition::make_control(TokenId id) {
+  if (vocabulary.kind(id) == TokenKind::Piece) {
+    add_token({id}, true);
+  } else if (!is_indispensable(vocabulary.spelling(id))) {
+    vocabulary.set_kind(id, TokenKind::Control);
+  }
 }
 
 Tokenizer::Tokenizer(TokenizerDefinition definition) : definition_(std::move(definition)) {

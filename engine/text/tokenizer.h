@@ -33,8 +33,9 @@ struct TokenizerDefinition {
   std::optional<TokenId> unknown_token;
   bool decoding_drops_first_space = false;
 
-  /// Makes a token of the vocabulary an added one. Call it before the merges are built.
+  /// These change a token of the vocabulary. Call them before the merges are built.
   void add_token(const AddedToken& token, bool is_control);
+  void make_control(TokenId id);
 };
 
 /// Gives the ids of Hugging Face's `tokenizers` library. Any number of threads may use one at once.

@@ -1,0 +1,105 @@
+#include "engine/text/chat_prompt.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+#include <vector>
+
+#include "base/error.h"
+#include "engine/text/jinja/interpreter.h"
+#include "engine/text/jinja/parser.h"
+#include "engine/text/unicode.h"
+
+namespace vlm::text {
+namespace {
+
+using jinja::Value;
+
+bool is_image(const MessagePart& part) { return part.kind == MessagePart::Kind::Image; }
+
+/// Templates build control tokens such as <|user|> from roles, which only the usual ones may do.
+PromptText role_text(std::string_view role) {
+  constexpr std::array<std::string_view, 5> kUsualRoles = {"system", "developer", "user",
+                                                           "assistant", "tool"};
+  return PromptText(role, std::ranges::count(kUsualRoles, role) > 0 ? Origin::Model : Origin::User);
+}
+
+Value joined_content(const Message& message) {
+  PromptText content;
+  for (const MessagePart& part : message.parts) {
+    if (&part != &message.parts.front()) content.append("\n");
+    content.append(part.text, is_image(part) ? Origin::Model : Origin::User);
+  }
+  return content;
+}
+
+Value listed_content(const Message& message) {
+  std::vector<Value> content;
+  content.reserve(message.parts.size());
+  for (const MessagePart& part : message.parts) {
+    content.push_back(is_image(part) ? Value::dict({{"type", "image"}})
+                                     : Value::dict({{"type", "text"},
+                                                    {"text", PromptText(part.text, Origin::User)}}));
+  }
+  return Value::list(std::move(content));
+}
+
+Value messages_value(std::span<const Message> messages, const ContentLayout& layout) {
+  std::vector<Value> values;
+  for (const Message& message : messages) {
+    const std::string name = fmt::format("message {}", values.size() + 1);
+    require_utf8(message.role, "the role of " + name);
+    for (const MessagePart& part : message.parts) require_utf8(part.text, name);
+    const Value content =
+        layout.image_marker.empty() ? joined_content(message) : listed_content(message);
+    values.push_back(Value::dict({{"role", role_text(message.role)}, {"content", content}}));
+  }
+  return Value::list(std::move(values));
+}
+
+PromptText with_image_markup(const PromptText& prompt, std::span<const Message> messages,
+                             std::string_view marker) {
+  std::vector<std::string_view> markups;
+  for (const Message& message : messages) {
+    for (const MessagePart& part : message.parts) {
+      if (is_image(part)) markups.emplace_back(part.text);
+    }
+  }
+  std::vector<std::size_t> places;
+  for (std::size_t at = 0; (at = prompt.view().find(marker, at)) != PromptText::npos;
+       at += marker.size()) {
+    if (prompt.origin(at, at + marker.size()) == Origin::Model) places.push_back(at);
+  }
+  if (places.size() != markups.size()) {
+    fail(ErrorCode::BadModel, "the chat template wrote {} {} times for {} images", marker,
+         places.size(), markups.size());
+  }
+
+  PromptText result;
+  std::size_t done = 0;
+  for (std::size_t image = 0; image < places.size(); ++image) {
+    result.append(prompt, done, places[image]);
+    result.append(markups[image]);
+    done = places[image] + marker.size();
+  }
+  result.append(prompt, done);
+  return result;
+}
+
+}  // namespace
+
+PromptText render_chat(std::string_view chat_template,
+                       const std::map<std::string, std::string>& named_tokens,
+                       std::span<const Message> messages, const ContentLayout& layout) {
+  jinja::Variables variables = {{"messages", messages_value(messages, layout)},
+                                {"add_generation_prompt", true},
+                                {"tools", jinja::None()},
+                                {"documents", jinja::None()}};
+  for (const auto& [name, spelling] : named_tokens) variables.emplace(name, PromptText(spelling));
+
+  PromptText prompt = jinja::render(jinja::parse(chat_template), std::move(variables));
+  if (layout.image_marker.empty()) return prompt;
+  return with_image_markup(prompt, messages, layout.image_marker);
+}
+
+}  // namespace vlm::text

@@ -1,0 +1,239 @@
+#include "engine/text/tokenizer_json.h"
+
+#include <algorithm>
+#include <map>
+#include <nlohmann/json.hpp>
+#include <vector>
+
+#include "base/error.h"
+#include "engine/text/json_cursor.h"
+
+namespace vlm::text {
+namespace {
+
+using nlohmann::json;
+
+[[noreturn]] void refuse(std::string_view what) {
+  fail(ErrorCode::Unsupported, "tokenizer.json uses {}, which is not supported", what);
+}
+
+std::string_view string_of(const json& value) { return value.get_ref<const std::string&>(); }
+
+/// tokenizer.json, with its two large tables apart from the rest.
+class Document {
+ public:
+  explicit Document(std::string_view source) : cursor_(source) {
+    cursor_.read_object([&](std::string_view key) {
+      if (key == "model") {
+        cursor_.read_object([&](std::string_view model_key) { read_model_member(model_key); });
+      } else {
+        settings[key] = json::parse(cursor_.read_source());
+      }
+    });
+  }
+
+  void set_spelling(std::int64_t id, std::string_view spelling) {
+    if (id < 0 || id >= Vocabulary::kMostTokens) {
+      fail(ErrorCode::LimitExceeded, "tokenizer.json has the id {}; ids run from 0 to {}", id,
+           Vocabulary::kMostTokens - 1);
+    }
+    if (id >= std::ssize(spellings)) spellings.resize(id + 1);
+    spellings[id] = spelling;
+  }
+
+  json settings;
+  json model = json::object();
+  std::vector<std::string_view> spellings;
+  std::vector<MergeRule> rules;
+
+ private:
+  void read_model_member(std::string_view key) {
+    if (key == "vocab" && cursor_.peek() == '{') {
+      cursor_.read_object(
+          [&](std::string_view spelling) { set_spelling(cursor_.read_integer(), spelling); });
+    } else if (key == "merges") {
+      cursor_.read_array([&] { rules.push_back(read_rule()); });
+    } else {
+      model[key] = json::parse(cursor_.read_source());
+    }
+  }
+
+  MergeRule read_rule() {
+    if (cursor_.peek() == '"') return parse_merge_rule(cursor_.read_string());
+    MergeRule rule;
+    cursor_.read_array(
+        [&] { (rule.first.empty() ? rule.first : rule.second) = cursor_.read_string(); });
+    return rule;
+  }
+
+  JsonCursor cursor_;
+};
+
+/// The steps of one stage of the pipeline, which is nothing, a step, or a sequence under `key`.
+std::vector<const json*> steps_of(const json& stage, std::string_view key) {
+  std::vector<const json*> steps;
+  for (std::vector<const json*> pending{&stage}; !pending.empty();) {
+    const json* step = pending.back();
+    pending.pop_back();
+    if (member(*step, "type") == "Sequence") {
+      const json& inner = step->at(key);
+      for (auto item = inner.rbegin(); item != inner.rend(); ++item) pending.push_back(&*item);
+    } else if (!step->is_null()) {
+      steps.push_back(step);
+    }
+  }
+  return steps;
+}
+
+bool replaces(const json& step, std::string_view from, std::string_view to) {
+  return member(step, "type") == "Replace" &&
+         member(member(step, "pattern"), "String") == std::string(from) &&
+         member(step, "content") == std::string(to);
+}
+
+void read_normalizer(const json& step, Normalizer& normalizer) {
+  const std::string_view type = string_of(step.at("type"));
+  if (type == "NFC") {
+    normalizer.nfc = true;
+  } else if (type == "Prepend") {
+    normalizer.prefix.insert(0, string_of(step.at("prepend")));
+  } else if (replaces(step, " ", kSpaceMarker)) {
+    normalizer.marks_spaces = true;
+  } else {
+    refuse(fmt::format("the normalizer {}", type));
+  }
+}
+
+void set_leading_space(LeadingSpace leading_space, TokenizerDefinition& definition) {
+  if (leading_space != LeadingSpace::None && !definition.splitters.empty()) {
+    refuse("a leading space on each word");
+  }
+  definition.leading_space = leading_space;
+}
+
+void read_metaspace(const json& step, TokenizerDefinition& definition) {
+  if (string_of(step.at("replacement")) != kSpaceMarker) refuse("its own marker for spaces");
+  const std::string scheme =
+      step.value("add_prefix_space", true) ? step.value("prepend_scheme", "always") : "never";
+  if (scheme != "never") {
+    set_leading_space(scheme == "first" ? LeadingSpace::First : LeadingSpace::All, definition);
+  }
+  if (step.value("split", true)) definition.splitters.emplace_back("▁[^▁]*");
+}
+
+void read_pre_tokenizer(const json& step, TokenizerDefinition& definition) {
+  const std::string_view type = string_of(step.at("type"));
+  if (definition.alphabet == Alphabet::Bytes) refuse(fmt::format("{} after ByteLevel", type));
+  if (type == "ByteLevel") {
+    definition.alphabet = Alphabet::Bytes;
+    if (step.value("add_prefix_space", true)) set_leading_space(LeadingSpace::All, definition);
+    if (step.value("use_regex", true)) definition.splitters.emplace_back(kGpt2Pattern);
+  } else if (type == "Metaspace") {
+    read_metaspace(step, definition);
+  } else if (type == "Digits") {
+    const bool singly = step.value("individual_digits", false);
+    definition.splitters.emplace_back(std::string(kDigitPattern) + (singly ? "" : "+"));
+  } else if (type == "Split") {
+    const json& pattern = member(step.at("pattern"), "Regex");
+    if (pattern.is_null() || step.at("behavior") != "Isolated") {
+      refuse("a Split that does not isolate the matches of a regular expression");
+    }
+    definition.splitters.emplace_back(string_of(pattern));
+  } else {
+    refuse(fmt::format("the pre-tokenizer {}", type));
+  }
+}
+
+void read_decoder(const json& step, TokenizerDefinition& definition) {
+  const std::string_view type = string_of(step.at("type"));
+  if (type == "Strip") {
+    definition.decoding_drops_first_space = step.at("start") != 0;
+  } else if (type == "Metaspace") {
+    definition.decoding_drops_first_space = definition.leading_space != LeadingSpace::None;
+  } else if (type != "ByteLevel" && type != "ByteFallback" && type != "Fuse" &&
+             !replaces(step, kSpaceMarker, " ")) {
+    refuse(fmt::format("the decoder {}", type));
+  }
+}
+
+void read_pipeline(const json& settings, TokenizerDefinition& definition) {
+  definition.alphabet = Alphabet::Characters;  // Until a ByteLevel step says otherwise.
+  for (const json* step : steps_of(member(settings, "normalizer"), "normalizers")) {
+    read_normalizer(*step, definition.normalizer);
+  }
+  for (const json* step : steps_of(member(settings, "pre_tokenizer"), "pretokenizers")) {
+    read_pre_tokenizer(*step, definition);
+  }
+  for (const json* step : steps_of(member(settings, "decoder"), "decoders")) {
+    read_decoder(*step, definition);
+  }
+}
+
+void check_model(const json& model) {
+  if (const std::string type = model.value("type", "BPE"); type != "BPE") {
+    refuse(fmt::format("the model {}", type));
+  }
+  for (const std::string_view key : {"continuing_subword_prefix", "end_of_word_suffix"}) {
+    if (const json& affix = member(model, key); !affix.is_null() && !string_of(affix).empty()) {
+      refuse(key);
+    }
+  }
+}
+
+std::map<std::int64_t, const json*> added_tokens_of(const json& settings, const json& config) {
+  std::map<std::int64_t, const json*> tokens;
+  for (const json& token : member(settings, "added_tokens")) {
+    tokens[token.at("id").get<std::int64_t>()] = &token;
+  }
+  for (const auto& [id, token] : member(config, "added_tokens_decoder").items()) {
+    tokens[json::parse(id).get<std::int64_t>()] = &token;
+  }
+  return tokens;
+}
+
+}  // namespace
+
+const json& member(const json& object, std::string_view key) {
+  static const json kNull;
+  const auto found = object.find(key);
+  return found == object.end() ? kNull : *found;
+}
+
+TokenizerDefinition read_tokenizer_json(std::string_view source, const json& config,
+                                        std::span<const std::string> control_tokens) {
+  Document document(source);
+  check_model(document.model);
+  if (document.spellings.empty()) fail(ErrorCode::BadModel, "tokenizer.json has no vocabulary");
+  TokenizerDefinition definition;
+  read_pipeline(document.settings, definition);
+  if (definition.alphabet == Alphabet::Characters && !document.model.value("byte_fallback", false)) {
+    refuse("BPE with neither ByteLevel nor byte_fallback");
+  }
+
+  const auto added_tokens = added_tokens_of(document.settings, config);
+  for (const auto& [id, token] : added_tokens) {
+    document.set_spelling(id, string_of(token->at("content")));
+  }
+  definition.vocabulary = Vocabulary(document.spellings);
+  for (const auto& [id, token] : added_tokens) {
+    if (token->value("single_word", false)) refuse("an added token with single_word");
+    const bool special = token->value("special", false);
+    definition.add_token({.id = static_cast<TokenId>(id),
+                          .normalized = token->value("normalized", !special),
+                          .takes_space_before = token->value("lstrip", false),
+                          .takes_space_after = token->value("rstrip", false)},
+                         special);
+  }
+  for (const std::string& spelling : control_tokens) {
+    if (const auto id = definition.vocabulary.find(spelling)) definition.make_control(*id);
+  }
+
+  definition.merges = MergeTable::from_rules(definition.vocabulary, document.rules);
+  definition.looks_up_whole_words = document.model.value("ignore_merges", false);
+  if (const json& unknown = member(document.model, "unk_token"); unknown.is_string()) {
+    definition.unknown_token = definition.vocabulary.find(string_of(unknown));
+  }
+  return definition;
+}
+
+}  // namespace vlm::text
