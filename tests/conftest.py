@@ -65,3 +65,23 @@ def smollm2() -> Path:
 @pytest.fixture(scope="session")
 def siglip() -> Path:
     return trained("google/siglip-so400m-patch14-384", ["preprocessor_config.json"])
+
+
+@pytest.fixture(scope="session")
+def tiny_text(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """The folder of a Llama with random weights. Copy it before changing it."""
+    from support.random_models import save_text_model
+
+    folder = tmp_path_factory.mktemp("tiny-text")
+    save_text_model(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_vlm(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """The folder of a SmolVLM with random weights. Copy it before changing it."""
+    from support.random_models import save_smolvlm
+
+    folder = tmp_path_factory.mktemp("tiny-vlm")
+    save_smolvlm(folder)
+    return folder

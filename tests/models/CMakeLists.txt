@@ -1,1 +1,8 @@
 add_subdirectory(layers)
+
+# For pytest
+foreach(probe tower views)
+  add_executable(probe-${probe} probe_${probe}.cpp)
+  target_link_libraries(probe-${probe} PRIVATE vlm_models)
+  set_target_properties(probe-${probe} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+endforeach()
