@@ -8,6 +8,17 @@
 #include "cli/support/interrupt.h"
 
 namespace vlm::cli {
+namespace {
+
+std::string names_of(std::span<const Picture> pictures) {
+  std::string names;
+  for (const Picture& picture : pictures) {
+    if (!names.ends_with(picture.name)) names += (names.empty() ? "" : " or ") + picture.name;
+  }
+  return names;
+}
+
+}  // namespace
 
 Result generate(const Engine& engine, const Options& options, std::span<const Turn> turns,
                 const Callbacks& callbacks) {
@@ -31,7 +42,13 @@ Result generate(const Engine& engine, const Options& options, std::span<const Tu
   request.stop = stop.data();
   request.stop_count = stop.size();
   request.cancel = interrupt_flag();
-  return engine.generate(request, callbacks);
+  try {
+    return engine.generate(request, callbacks);
+  } catch (const Exception& error) {
+    // The library has only bytes, so it cannot name the file. Earlier turns have proved sound.
+    if (error.status() != VLM_ERROR_BAD_IMAGE) throw;
+    fail("{}: {}", names_of(turns.back().pictures), error.what());
+  }
 }
 
 std::vector<Picture> load_pictures(std::span<const std::string> sources) {
@@ -40,12 +57,6 @@ std::vector<Picture> load_pictures(std::span<const std::string> sources) {
     std::ranges::move(load_pages(source), std::back_inserter(pictures));
   }
   return pictures;
-}
-
-void require_vision(const Engine& engine) {
-  if (engine.info().has_vision) return;
-  fail("{} takes only text: choose a vision model, or name its vision file with --mmproj",
-       engine.info().files.model);
 }
 
 }  // namespace vlm::cli

@@ -23,7 +23,4 @@ Result generate(const Engine& engine, const Options& options, std::span<const Tu
 /// The pages of every --image.
 std::vector<Picture> load_pictures(std::span<const std::string> sources);
 
-/// Refuses a model that cannot see, before there is a picture to show it.
-void require_vision(const Engine& engine);
-
 }  // namespace vlm::cli

@@ -27,7 +27,6 @@ void answer_question(const Options& options) {
   // Pictures first, so that a mistyped name does not wait for a download.
   const Turn question{"user", load_pictures(options.images), *options.prompt};
   const Engine engine = load_model(options);
-  if (!question.pictures.empty()) require_vision(engine);
   reply(engine, options, {&question, 1}, process_start());
 }
 

@@ -26,9 +26,7 @@ Ctrl-C stops an answer and keeps the conversation.)";
 class Chat {
  public:
   explicit Chat(const Options& options)
-      : options_(options), attached_(load_pictures(options.images)), engine_(load_model(options)) {
-    if (!attached_.empty()) require_vision(engine_);
-  }
+      : options_(options), attached_(load_pictures(options.images)), engine_(load_model(options)) {}
 
   /// Acts on what the user entered. False once they ask to leave.
   bool take(std::string_view line) {

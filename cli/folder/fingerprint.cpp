@@ -8,7 +8,6 @@
 #include <filesystem>
 #include <vector>
 
-#include "cli/hub/selection.h"
 #include "cli/support/digest.h"
 
 namespace vlm::cli {
@@ -19,24 +18,31 @@ namespace fs = std::filesystem;
 constexpr std::size_t kPartDigits = 8;
 constexpr int kSampledBlocks = 1024;
 
-std::vector<fs::path> files_of_model(const vlm_model_files& model) {
-  const fs::path path = fs::absolute(model.model);
-  const bool is_folder = fs::is_directory(path);
+/// A GGUF file with its other parts, or a checkpoint's weights, settings and tokenizer.
+std::vector<fs::path> files_of(const fs::path& model) {
+  const bool is_folder = fs::is_directory(model);
+  const bool is_checkpoint = is_folder || model.extension() == ".safetensors";
+  const std::size_t split_at = model.filename().native().rfind("-00001-of-");
+  if (!is_checkpoint && split_at == std::string::npos) return {model};
+
+  const std::string stem = model.filename().native().substr(0, split_at) + "-0";
   std::vector<fs::path> files;
-  if (is_folder || path.extension() == ".safetensors") {
-    const fs::path folder = is_folder ? path : path.parent_path();
-    files = select_checkpoint(std::vector<fs::path>(fs::directory_iterator(folder), {}), folder);
+  for (const fs::path& file : fs::directory_iterator(is_folder ? model : model.parent_path())) {
+    const fs::path type = file.extension();
+    if (is_checkpoint ? type == ".safetensors" || type == ".json" || type == ".jinja"
+                      : type == ".gguf" && file.filename().native().starts_with(stem)) {
+      files.push_back(file);
+    }
   }
-  if (!is_folder) std::ranges::copy(parts_of_gguf(path), std::back_inserter(files));
-  if (*model.mmproj != '\0') files.emplace_back(model.mmproj);
+  std::ranges::sort(files);
   return files;
 }
 
 Digest digest_model(const vlm_model_files& model) {
+  std::vector<fs::path> files = files_of(fs::absolute(model.model));
+  if (*model.mmproj != '\0') files.emplace_back(model.mmproj);
   Digest digest;
-  for (const fs::path& file : files_of_model(model)) {
-    digest.add_samples(File(file, O_RDONLY), kSampledBlocks);
-  }
+  for (const fs::path& file : files) digest.add_samples(File(file, O_RDONLY), kSampledBlocks);
   return digest;
 }
 

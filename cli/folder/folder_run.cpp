@@ -108,7 +108,6 @@ void answer_folder(const Options& options) {
   const std::vector<Page> pages = scan_folder(options.folder);
   if (pages.empty()) fail("{} holds no images or PDFs", options.folder);
   const Engine engine = load_model(options);
-  require_vision(engine);
   Journal journal(options.output, make_fingerprint(engine.info(), options), pages);
 
   std::vector<const Page*> waiting;

@@ -18,6 +18,7 @@ using Json = nlohmann::ordered_json;
 
 /// Every record starts so, which tells a torn one of ours from a stranger's text.
 constexpr std::string_view kRecordStart = R"({"fingerprint":)";
+constexpr std::size_t kLongLineBytes = 16 << 20;
 
 bool starts_as_record(std::string_view line) {
   return line.starts_with(kRecordStart) || kRecordStart.starts_with(line);
@@ -56,7 +57,7 @@ void Journal::read_records() {
       if (byte != '\n') {
         line += byte;
         // A stranger's file may be one endless line.
-        if (line.size() == kRecordStart.size() && !starts_as_record(line)) refuse_foreign(file_);
+        if (line.size() == kLongLineBytes && !starts_as_record(line)) refuse_foreign(file_);
         continue;
       }
       read_record(line, offset, /*is_last=*/false);

@@ -1,55 +1,42 @@
 #include "cli/hub/download.h"
 
 #include <algorithm>
+#include <filesystem>
+#include <iterator>
 #include <vector>
 
 #include "cli/hub/cache.h"
 #include "cli/hub/client.h"
-#include "cli/hub/selection.h"
 #include "cli/support/failure.h"
 #include "cli/support/progress_bar.h"
-#include "loaders/store/hub_cache.h"
+#include "loaders/store/hub_files.h"
+#include "loaders/store/location.h"
 
 namespace vlm::cli {
 namespace {
 
-namespace fs = std::filesystem;
-
-[[noreturn]] void fail_to_select(const loaders::HubName& name, std::span<const fs::path> ggufs) {
-  if (ggufs.empty()) {
-    fail("{} has no GGUF files{}", name.repository,
-         name.quant.empty() ? " and no safetensors checkpoint: name a repository with either"
-                            : ": leave out :" + name.quant);
-  }
-  constexpr std::size_t kMostListed = 12;
-  std::string list;
-  for (const fs::path& file : ggufs.first(std::min(ggufs.size(), kMostListed))) {
-    list += (list.empty() ? "" : ", ") + file.filename().string();
-  }
-  fail("{} has no {} model; it has {}{}", name.repository, name.quant.empty() ? "GGUF" : name.quant,
-       list, ggufs.size() > kMostListed ? " and more" : "");
+bool is_missing(const std::string& model, const loaders::HubName& name, bool needs_projector) {
+  // The path of a mistyped file has the shape of OWNER/REPO too.
+  if (model.ends_with(".gguf") || model.ends_with(".safetensors")) return false;
+  const std::optional<loaders::ModelLocation> found = loaders::find_model(model);
+  if (!found) return true;
+  // Other programs leave a GGUF file in the cache without its vision file.
+  return needs_projector && found->projector.empty() && found->model.extension() == ".gguf" &&
+         found->model.native().starts_with(
+             loaders::hub_repository_folder(name.repository).native());
 }
 
-std::vector<HubFile> select_files(const loaders::HubName& name, std::span<const HubFile> listing,
-                                  const fs::path& snapshot, bool with_projector) {
-  std::vector<fs::path> paths;
-  std::vector<fs::path> ggufs;
-  for (const HubFile& file : listing) {
-    paths.push_back(snapshot / file.path);
-    if (file.path.ends_with(".gguf")) ggufs.push_back(paths.back());
-  }
-  std::vector<fs::path> chosen;
-  if (name.quant.empty()) chosen = select_checkpoint(paths, snapshot);
-  if (chosen.empty()) chosen = select_gguf(ggufs, name.quant, with_projector);
-  if (chosen.empty()) fail_to_select(name, ggufs);
-
+/// Smallest first: the library finds a model only once its weights have their names.
+std::vector<HubFile> choose_files(const loaders::HubName& name, std::span<const HubFile> listing) {
+  std::vector<std::string> paths;
+  std::ranges::transform(listing, std::back_inserter(paths), &HubFile::path);
   std::vector<HubFile> files;
-  for (const fs::path& path : chosen) {
-    const auto found = std::ranges::find(paths, path);
-    if (found == paths.end())
-      fail("{} lacks its part {}", name.repository, path.filename().string());
-    files.push_back(listing[found - paths.begin()]);
+  for (const std::string& path : loaders::choose_hub_files(paths, name)) {
+    const auto found = std::ranges::find(listing, path, &HubFile::path);
+    if (found == listing.end()) fail("{} lacks its part {}", name.repository, path);
+    files.push_back(*found);
   }
+  std::ranges::sort(files, {}, &HubFile::size);
   return files;
 }
 
@@ -69,11 +56,10 @@ void download_files(const HubCache& cache, std::span<const HubFile> files,
   }
 }
 
-void download(const loaders::HubName& name, bool with_projector) {
+void download(const loaders::HubName& name) {
   const HubClient client(name.repository);
   const HubCache cache(name.repository, client);
-  const std::vector<HubFile> files =
-      select_files(name, client.files(), cache.snapshot(), with_projector);
+  const std::vector<HubFile> files = choose_files(name, client.files());
   download_files(cache, files, "Downloading " + name.repository);
 
   // Only now does anything get a name that the library would find.
@@ -87,24 +73,15 @@ void download(const loaders::HubName& name, bool with_projector) {
 
 }  // namespace
 
-bool is_hub_name(std::string_view model) {
-  const bool is_file_name = model.ends_with(".gguf") || model.ends_with(".safetensors");
-  return !is_file_name && loaders::parse_hub_name(model);
-}
-
-bool is_in_hub_cache(std::string_view model, const fs::path& path) {
+void download_if_missing(const std::string& model, const DownloadOptions& options) {
   const std::optional<loaders::HubName> name = loaders::parse_hub_name(model);
-  return name &&
-         path.native().starts_with(loaders::hub_repository_folder(name->repository).native());
-}
-
-void download_model(const std::string& model, const DownloadOptions& options) {
+  if (!name || !is_missing(model, *name, options.needs_projector)) return;
   if (options.offline || hub_is_offline()) {
     fail("{} is not all on this machine, and {} forbids downloading it", model,
          options.offline ? "--offline" : "HF_HUB_OFFLINE");
   }
   try {
-    download(loaders::parse_hub_name(model).value(), options.projector);
+    download(*name);
   } catch (const HttpError& error) {
     // The Hub does not tell strangers whether a repository exists.
     const bool is_denied = error.status() == 401 || error.status() == 403 || error.status() == 404;
