@@ -110,10 +110,6 @@ Prompt make_prompt(const vlm_request& request, const models::Model& model,
   }
 
   if (prompt.ids.empty()) fail(ErrorCode::InvalidArgument, "the prompt is empty");
-  if (const TokenId id = std::ranges::max(prompt.ids); id >= model.decoder.vocabulary()) {
-    fail(ErrorCode::BadModel, "the tokenizer made token {}, but the model has only {}", id,
-         model.decoder.vocabulary());
-  }
   if (!prompt.images.empty()) place_images(prompt, model.vision->placeholder(), codec.tokenizer());
   return prompt;
 }

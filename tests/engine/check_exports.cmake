@@ -1,0 +1,16 @@
+# Fails unless LIBRARY exports exactly the functions that HEADER declares.
+
+file(READ ${HEADER} text)
+string(REGEX MATCHALL "\nVLM_API [^(]+" declared "${text}")
+list(TRANSFORM declared REPLACE ".* " "")
+list(SORT declared)
+
+execute_process(COMMAND ${NM} --dynamic --defined-only ${LIBRARY}
+                OUTPUT_VARIABLE symbols COMMAND_ERROR_IS_FATAL ANY)
+string(REGEX MATCHALL "[^ \n]+\n" exported "${symbols}")
+list(TRANSFORM exported STRIP)
+list(SORT exported)
+
+if(NOT declared OR NOT declared STREQUAL exported)
+  message(FATAL_ERROR "Declared: ${declared}\nExported: ${exported}")
+endif()

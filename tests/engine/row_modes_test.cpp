@@ -1,0 +1,90 @@
+#include "engine/row_modes.h"
+
+#include <catch2/catch.hpp>
+#include <string>
+#include <vector>
+
+#include "engine/transcript.h"
+
+namespace vlm::engine {
+namespace {
+
+using kernels::kManyRows;
+using kernels::RowMode;
+
+/// A character is a token, and '$' is the end token. The result has an M or an F for each.
+std::string modes_of(const std::string& prompt, const std::vector<Index>& image_ends = {}) {
+  const std::vector<TokenId> ids(prompt.begin(), prompt.end());
+  std::string letters;
+  for (const RowMode mode : choose_row_modes(ids, image_ends, std::vector<TokenId>{'$'})) {
+    letters += mode == RowMode::Many ? 'M' : 'F';
+  }
+  return letters;
+}
+
+std::string times(Index count, char letter) { return std::string(count, letter); }
+
+TEST_CASE("a segment's length decides its mode") {
+  CHECK(modes_of(times(kManyRows - 1, 'a')) == times(kManyRows - 1, 'F'));
+  CHECK(modes_of(times(kManyRows, 'a')) == times(kManyRows, 'M'));
+}
+
+TEST_CASE("an image's rows do not depend on the question after it") {
+  CHECK(modes_of(times(110, 'a'), {100}) == times(100, 'M') + times(10, 'F'));
+  CHECK(modes_of(times(110, 'a'), {10}) == times(10, 'F') + times(100, 'M'));
+  CHECK(modes_of(times(100, 'a'), {100}) == times(100, 'M'));
+}
+
+TEST_CASE("a first turn is one segment, with its system message") {
+  const std::string prompt = "\n<system\nbe brief$\n<user\n" + times(30, 'q') + "$\n<bot\n";
+  CHECK(modes_of(prompt) == times(std::ssize(prompt), 'M'));
+}
+
+TEST_CASE("another turn leaves the earlier rows as they were") {
+  const Index question = GENERATE(5, 30, 100);
+  const Index answer = GENERATE(5, 30, 100);
+  std::string chat = "<user\n" + times(question, 'q') + "$\n<bot\n";
+  for (int turn = 0; turn < 3; ++turn) {
+    const std::string before = modes_of(chat);
+    const std::string next = "$\n<user\nand?$\n<bot\n";
+    chat += times(answer, 'a') + next;
+    CHECK(modes_of(chat) ==
+          before + times(answer, answer < kManyRows ? 'F' : 'M') + times(std::ssize(next), 'F'));
+  }
+}
+
+TEST_CASE("earlier answers are found when the template shortens their opening") {
+  CHECK(modes_of("<user\nq$\n<bot\n" + times(60, 'a') + "$\n<user\nq$\n<bot\n[think]") ==
+        times(14, 'F') + times(60, 'M') + times(23, 'F'));
+}
+
+TEST_CASE("transcripts share rows only where ids, modes and images agree") {
+  const Transcript first{{1, 2, 9, 9, 3, 4}, std::vector(6, RowMode::Few), {{{7, 7}, 2}}};
+  Transcript second = first;
+  Index expected = 6;
+  SECTION("the same") {}
+  SECTION("another id") { second.ids[expected = 4] = 5; }
+  SECTION("another mode") { second.modes[expected = 3] = RowMode::Many; }
+  SECTION("another image") {
+    second.images[0].key[1] = 8;
+    expected = 2;
+  }
+  SECTION("placeholders with no image") {
+    second.images.clear();
+    expected = 2;
+  }
+  SECTION("a prefix that stops short of the image") { second = first.prefix(expected = 2); }
+  SECTION("a prefix that stops inside the image") { second = first.prefix(expected = 3); }
+  CHECK(shared_rows(first, second) == expected);
+  CHECK(shared_rows(second, first) == expected);
+}
+
+TEST_CASE("an answer's rows stand for either mode") {
+  const Transcript answered{{1, 2, 3, 4}, {RowMode::Few, RowMode::Few}, {}};
+  const Transcript next{
+      {1, 2, 3, 4}, {RowMode::Few, RowMode::Few, RowMode::Many, RowMode::Many}, {}};
+  CHECK(shared_rows(answered, next) == 4);
+}
+
+}  // namespace
+}  // namespace vlm::engine
