@@ -37,9 +37,10 @@ Value listed_content(const Message& message) {
   std::vector<Value> content;
   content.reserve(message.parts.size());
   for (const MessagePart& part : message.parts) {
-    content.push_back(is_image(part) ? Value::dict({{"type", "image"}})
-                                     : Value::dict({{"type", "text"},
-                                                    {"text", PromptText(part.text, Origin::User)}}));
+    content.push_back(
+        is_image(part)
+            ? Value::dict({{"type", "image"}})
+            : Value::dict({{"type", "text"}, {"text", PromptText(part.text, Origin::User)}}));
   }
   return Value::list(std::move(content));
 }

@@ -72,7 +72,8 @@ std::vector<TokenId> read_end_tokens(const Checkpoint& checkpoint, const Vocabul
   const Metadata& config = checkpoint.metadata();
   for (const Metadata& file : {config, config.find<Metadata>("text_config").value_or(Metadata())}) {
     for (const std::int64_t id : end_ids_in(file)) {
-      if (vocabulary.contains(id) && vocabulary.kind(static_cast<TokenId>(id)) != TokenKind::Piece) {
+      if (vocabulary.contains(id) &&
+          vocabulary.kind(static_cast<TokenId>(id)) != TokenKind::Piece) {
         ends.push_back(static_cast<TokenId>(id));
       }
     }

@@ -56,7 +56,10 @@ enum class TokenType : std::int64_t { Unknown = 2, Control = 3, UserDefined = 4,
 
 /// Each is a key's stem, and the name under which templates know that token.
 constexpr std::array<std::pair<std::string_view, std::string_view>, 4> kNamedTokens = {
-    {{"bos", "bos_token"}, {"eos", "eos_token"}, {"unknown", "unk_token"}, {"padding", "pad_token"}}};
+    {{"bos", "bos_token"},
+     {"eos", "eos_token"},
+     {"unknown", "unk_token"},
+     {"padding", "pad_token"}}};
 
 /// Conversion keeps only one of a model's end tokens, so the others are known by their spelling.
 constexpr std::array<std::string_view, 7> kUsualEndTokens = {

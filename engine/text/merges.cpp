@@ -19,23 +19,35 @@ MergeRule parse_merge_rule(std::string_view rule) {
   return {rule.substr(0, space), rule.substr(space + 1)};
 }
 
-MergeTable::MergeTable(std::size_t merges) : slots_(std::bit_ceil(merges * 3 / 2 + 1)) {}
+MergeTable::MergeTable(std::span<const Merge> merges)
+    : slots_(std::bit_ceil(merges.size() * 3 / 2 + 1)) {
+  for (std::size_t index = 0; index < merges.size(); ++index) {
+    const Merge& ahead = merges[std::min(index + Vocabulary::kLookahead, merges.size() - 1)];
+    __builtin_prefetch(&slots_[first_slot_of(ahead.left, ahead.right)]);
+    slots_[slot_of(merges[index].left, merges[index].right)] = merges[index];
+  }
+}
 
 MergeTable MergeTable::from_rules(const Vocabulary& vocabulary, std::span<const MergeRule> rules) {
-  MergeTable table(rules.size());
+  std::vector<Merge> merges;
+  merges.reserve(rules.size());
   std::string spelling;
   for (std::uint32_t rank = 0; rank < rules.size(); ++rank) {
-    const auto left = vocabulary.find(rules[rank].first);
-    const auto right = vocabulary.find(rules[rank].second);
-    spelling.assign(rules[rank].first).append(rules[rank].second);
-    const auto joined = vocabulary.find_plain(spelling);
-    if (left && right && joined) {
-      table.insert({*left, *right, *joined, rank});
-    } else if (!left || !right || !vocabulary.find(spelling)) {
+    const MergeRule& ahead = rules[std::min(rank + Vocabulary::kLookahead, rules.size() - 1)];
+    vocabulary.prefetch(ahead.first);
+    vocabulary.prefetch(ahead.second);
+    vocabulary.prefetch(spelling.assign(ahead.first).append(ahead.second));
+
+    const MergeRule& rule = rules[rank];
+    const auto left = vocabulary.find(rule.first);
+    const auto right = vocabulary.find(rule.second);
+    const auto joined = vocabulary.find(spelling.assign(rule.first).append(rule.second));
+    if (!left || !right || !joined) {
       fail(ErrorCode::BadModel, "merge rule {} names a token that the vocabulary lacks", rank);
     }
+    if (vocabulary.is_plain(*joined)) merges.push_back({*left, *right, *joined, rank});
   }
-  return table;
+  return MergeTable(merges);
 }
 
 MergeTable MergeTable::from_scores(const Vocabulary& vocabulary, std::span<const double> scores) {
@@ -61,9 +73,7 @@ MergeTable MergeTable::from_scores(const Vocabulary& vocabulary, std::span<const
       if (left && right) merges.push_back({*left, *right, joined, rank});
     }
   }
-  MergeTable table(merges.size());
-  for (const Merge& merge : merges) table.insert(merge);
-  return table;
+  return MergeTable(merges);
 }
 
 const MergeTable::Merge* MergeTable::find(TokenId left, TokenId right) const {
@@ -71,11 +81,15 @@ const MergeTable::Merge* MergeTable::find(TokenId left, TokenId right) const {
   return merge.joined < 0 ? nullptr : &merge;
 }
 
-std::size_t MergeTable::slot_of(TokenId left, TokenId right) const {
+std::size_t MergeTable::first_slot_of(TokenId left, TokenId right) const {
   constexpr std::uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
   const auto pair = static_cast<std::uint64_t>(left * Vocabulary::kMostTokens + right);
+  return (pair * kGoldenRatio >> 32) & (slots_.size() - 1);
+}
+
+std::size_t MergeTable::slot_of(TokenId left, TokenId right) const {
   const std::size_t mask = slots_.size() - 1;
-  for (std::size_t index = (pair * kGoldenRatio >> 32) & mask;; index = (index + 1) & mask) {
+  for (std::size_t index = first_slot_of(left, right);; index = (index + 1) & mask) {
     const Merge& merge = slots_[index];
     if (merge.joined < 0 || (merge.left == left && merge.right == right)) return index;
   }

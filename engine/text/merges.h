@@ -27,7 +27,8 @@ class MergeTable {
     std::uint32_t rank = 0;  ///< The lowest goes first; among equals, the leftmost.
   };
 
-  MergeTable() : MergeTable(0) {}
+  explicit MergeTable(std::span<const Merge> merges);
+  MergeTable() : slots_(1) {}
   /// Earlier rules go first.
   static MergeTable from_rules(const Vocabulary& vocabulary, std::span<const MergeRule> rules);
   /// SentencePiece's way: any two tokens that spell a third join, the highest score first.
@@ -36,8 +37,7 @@ class MergeTable {
   const Merge* find(TokenId left, TokenId right) const;
 
  private:
-  explicit MergeTable(std::size_t merges);
-  void insert(const Merge& merge) { slots_[slot_of(merge.left, merge.right)] = merge; }
+  std::size_t first_slot_of(TokenId left, TokenId right) const;
   std::size_t slot_of(TokenId left, TokenId right) const;
 
   std::vector<Merge> slots_;  ///< Open addressing, at most two thirds full.

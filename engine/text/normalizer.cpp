@@ -22,7 +22,8 @@ PromptText composed(const PromptText& text) {
     const std::string normal = to_nfc(run);
     if (normal == run) continue;
 
-    const auto kept = static_cast<std::size_t>(std::ranges::mismatch(run, normal).in1 - run.begin());
+    const auto kept =
+        static_cast<std::size_t>(std::ranges::mismatch(run, normal).in1 - run.begin());
     result.append(text, done, begin + kept);
     result.append(std::string_view(normal).substr(kept), text.origin(begin + kept, end));
     done = end;

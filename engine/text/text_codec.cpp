@@ -41,7 +41,8 @@ std::vector<TokenId> TextCodec::encode_chat(std::span<const Message> messages,
          "this model has no chat template; use its instruct version, or give the prompt in raw "
          "mode (--raw)");
   }
-  return tokenizer().encode(render_chat(assets_->chat_template, assets_->named_tokens, messages, layout));
+  return tokenizer().encode(
+      render_chat(assets_->chat_template, assets_->named_tokens, messages, layout));
 }
 
 std::vector<TokenId> TextCodec::encode_raw(std::string_view prompt) const {

@@ -18,6 +18,18 @@ bool looks_like_markup(std::string_view spelling) {
 /// Some files name "!" as their padding and so flag it as control, yet text cannot do without it.
 bool is_indispensable(std::string_view spelling) { return spelling.size() == 1; }
 
+/// Whether some token goes on from the end of a word into the space after it.
+bool joins_words(const Vocabulary& vocabulary) {
+  for (TokenId id = 0; id < vocabulary.size(); ++id) {
+    std::string_view spelling = vocabulary.spelling(id);
+    while (spelling.starts_with(kSpaceMarker)) spelling.remove_prefix(kSpaceMarker.size());
+    if (vocabulary.is_plain(id) && spelling.find(kSpaceMarker) != std::string_view::npos) {
+      return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 void TokenizerDefinition::add_token(const AddedToken& token, bool is_control) {
@@ -48,6 +60,11 @@ Tokenizer::Tokenizer(TokenizerDefinition definition) : definition_(std::move(def
     } else {
       before_normalizing_.add(spelling, token, is_word);
     }
+  }
+  // SentencePiece takes a whole text as one word. Where that changes no id, short ones are faster.
+  if (definition_.alphabet == Alphabet::Characters && !definition_.looks_up_whole_words &&
+      !joins_words(vocabulary)) {
+    definition_.splitters.emplace_back("▁*[^▁]*");
   }
   for (std::size_t byte = 0; byte < byte_tokens_.size(); ++byte) {
     std::string spelling;

@@ -206,7 +206,8 @@ TokenizerDefinition read_tokenizer_json(std::string_view source, const json& con
   if (document.spellings.empty()) fail(ErrorCode::BadModel, "tokenizer.json has no vocabulary");
   TokenizerDefinition definition;
   read_pipeline(document.settings, definition);
-  if (definition.alphabet == Alphabet::Characters && !document.model.value("byte_fallback", false)) {
+  if (definition.alphabet == Alphabet::Characters &&
+      !document.model.value("byte_fallback", false)) {
     refuse("BPE with neither ByteLevel nor byte_fallback");
   }
 

@@ -33,6 +33,7 @@ Vocabulary::Vocabulary(std::span<const std::string_view> spellings) {
   spellings_.reserve(offsets_.back());
   slots_.resize(std::bit_ceil(spellings.size() * 3 / 2 + 1));
   for (TokenId id = 0; id < size(); ++id) {
+    if (id + kLookahead < spellings.size()) prefetch(spellings[id + kLookahead]);
     if (spellings[id].empty()) continue;
     spellings_ += spellings[id];
     const std::uint32_t hash = hash_of(spellings[id]);
@@ -47,8 +48,11 @@ std::optional<TokenId> Vocabulary::find(std::string_view spelling) const {
 
 std::optional<TokenId> Vocabulary::find_plain(std::string_view spelling) const {
   const auto id = find(spelling);
-  const bool plain = id && (kind(*id) == TokenKind::Piece || kind(*id) == TokenKind::AddedWord);
-  return plain ? id : std::nullopt;
+  return id && is_plain(*id) ? id : std::nullopt;
+}
+
+void Vocabulary::prefetch(std::string_view spelling) const {
+  __builtin_prefetch(&slots_[hash_of(spelling) & (slots_.size() - 1)]);
 }
 
 std::size_t Vocabulary::slot_of(std::string_view wanted, std::uint32_t hash) const {

@@ -37,10 +37,19 @@ class Vocabulary {
   TokenKind kind(TokenId id) const { return kinds_[id]; }
   void set_kind(TokenId id, TokenKind kind) { kinds_[id] = kind; }
 
+  /// Whether plain text may become this token.
+  bool is_plain(TokenId id) const {
+    return kind(id) == TokenKind::Piece || kind(id) == TokenKind::AddedWord;
+  }
+
   /// The last token with this spelling.
   std::optional<TokenId> find(std::string_view spelling) const;
-  /// The same, if plain text may become that token.
+  /// The same, if that token is plain.
   std::optional<TokenId> find_plain(std::string_view spelling) const;
+
+  /// Loading waits on cache misses unless each lookup is announced this many items ahead.
+  static constexpr std::size_t kLookahead = 12;
+  void prefetch(std::string_view spelling) const;
 
  private:
   struct Slot {
@@ -48,7 +57,7 @@ class Vocabulary {
     TokenId id = -1;
   };
 
-  std::size_t slot_of(std::string_view spelling, std::uint32_t hash) const;
+  std::size_t slot_of(std::string_view wanted, std::uint32_t hash) const;
 
   std::string spellings_;
   std::vector<std::size_t> offsets_;

@@ -161,9 +161,9 @@ Expression ExpressionParser::primary() {
 Expression ExpressionParser::target() {
   Expression result = term();
   const auto is_variable = [](const Expression& part) { return part.kind == Kind::Variable; };
-  const bool valid = is_variable(result) ||
-                     (result.kind == Kind::Attribute && is_variable(result.operands[0])) ||
-                     (result.kind == Kind::Tuple && std::ranges::all_of(result.operands, is_variable));
+  const bool valid =
+      is_variable(result) || (result.kind == Kind::Attribute && is_variable(result.operands[0])) ||
+      (result.kind == Kind::Tuple && std::ranges::all_of(result.operands, is_variable));
   if (!valid) fail(ErrorCode::BadModel, "only variables and namespaces can be assigned to");
   return result;
 }

@@ -15,7 +15,8 @@ namespace vlm::text::jinja {
 namespace {
 
 Value range(const Arguments& arguments) {
-  const auto [first, second, step] = arguments.bind({{"start"}, {"stop"}, {"step", std::int64_t{1}}});
+  const auto [first, second, step] =
+      arguments.bind({{"start"}, {"stop"}, {"step", std::int64_t{1}}});
   const bool from_zero = arguments.positional.size() == 1;
   const std::int64_t stop = (from_zero ? first : second).integer();
   const std::int64_t stride = step.integer();

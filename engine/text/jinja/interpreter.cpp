@@ -1,6 +1,5 @@
 #include "engine/text/jinja/interpreter.h"
 
-#include <array>
 #include <deque>
 #include <memory>
 
@@ -16,29 +15,6 @@ using SharedScope = std::shared_ptr<Scope>;
 
 SharedScope inner_scope(const SharedScope& outer) {
   return std::make_shared<Scope>(Scope{.outer = outer});
-}
-
-Value loop_variable(const std::vector<Value>& items, std::int64_t index) {
-  const std::int64_t length = std::ssize(items);
-  const auto item_at = [&](std::int64_t at, const char* name) {
-    return at >= 0 && at < length ? items[at] : Undefined{name};
-  };
-  static const std::array<Value, 9> kNames = {"index0",    "index",    "first",
-                                              "last",      "length",   "revindex",
-                                              "revindex0", "previtem", "nextitem"};
-  const std::array<Value, kNames.size()> values = {index,
-                                                   index + 1,
-                                                   index == 0,
-                                                   index + 1 == length,
-                                                   length,
-                                                   length - index,
-                                                   length - index - 1,
-                                                   item_at(index - 1, "previtem"),
-                                                   item_at(index + 1, "nextitem")};
-  std::vector<std::pair<Value, Value>> entries;
-  entries.reserve(kNames.size());
-  for (std::size_t at = 0; at < kNames.size(); ++at) entries.emplace_back(kNames[at], values[at]);
-  return Value::dict(std::move(entries));
 }
 
 class Interpreter {
@@ -101,12 +77,12 @@ class Interpreter {
         return !evaluator_.evaluate(*condition, *scope_for(item)).truthy();
       });
     }
+    const auto passes = std::make_shared<const std::vector<Value>>(std::move(items));
     // Jinja runs the else block unless some pass reached the end of the body.
     bool completed_a_pass = false;
-    for (std::int64_t index = 0; index < std::ssize(items); ++index) {
-      const SharedScope inner = scope_for(items[index]);
-      const Value& state = inner->variables["loop"] = loop_variable(items, index);
-      evaluator_.charge(state.own_size());
+    for (std::int64_t index = 0; index < std::ssize(*passes); ++index) {
+      const SharedScope inner = scope_for((*passes)[index]);
+      inner->variables["loop"] = Value(std::make_shared<const Loop>(Loop{passes, index}));
       const Flow flow = run(loop.body, inner, output);
       if (flow == Flow::Break) break;
       completed_a_pass |= flow == Flow::Next;
@@ -161,7 +137,8 @@ class Interpreter {
         fail(ErrorCode::BadModel, "expected {} values to unpack but found {}",
              target.operands.size(), items.size());
       }
-      for (std::size_t at = 0; at < items.size(); ++at) assign(target.operands[at], items[at], scope);
+      for (std::size_t at = 0; at < items.size(); ++at)
+        assign(target.operands[at], items[at], scope);
     }
   }
 

@@ -18,7 +18,8 @@ const Lexeme& LexemeReader::take() {
 
 bool LexemeReader::sees(std::string_view text, std::size_t ahead) const {
   const Lexeme& next = peek(ahead);
-  return (next.kind == Lexeme::Kind::Symbol || next.kind == Lexeme::Kind::Name) && next.text == text;
+  return (next.kind == Lexeme::Kind::Symbol || next.kind == Lexeme::Kind::Name) &&
+         next.text == text;
 }
 
 bool LexemeReader::sees_any(std::initializer_list<std::string_view> texts,

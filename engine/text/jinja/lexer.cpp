@@ -65,7 +65,8 @@ class Lexer {
   }
 
   std::size_t next_tag() const {
-    for (std::size_t at = 0; (at = rest_.find('{', at)) != kNowhere && at + 1 < rest_.size(); ++at) {
+    for (std::size_t at = 0; (at = rest_.find('{', at)) != kNowhere && at + 1 < rest_.size();
+         ++at) {
       if (std::string_view("{%#").find(rest_[at + 1]) != kNowhere) return at;
     }
     return rest_.size();

@@ -92,6 +92,7 @@ bool contains(const Value& container, const Value& item) {
 
 std::optional<Value> find_item(const Value& object, const Value& key) {
   if (object.is<Undefined>()) object.reject("an object");
+  if (object.if_loop() && key.if_string()) return object.if_loop()->attribute(key.text().view());
   if (const Dict* dict = object.if_dict()) {
     if (const Value* value = dict->find(key)) return *value;
   } else if (const Variables* variables = object.if_namespace(); variables && key.if_string()) {
@@ -120,7 +121,9 @@ Value apply_arithmetic(std::string_view symbol, const Value& left, const Value& 
       unsupported(fmt::format("'{}' on the result of the filter 'safe'", symbol));
     }
   }
-  const auto is_sequence = [](const Value& value) { return value.if_string() || if_indexed(value); };
+  const auto is_sequence = [](const Value& value) {
+    return value.if_string() || if_indexed(value);
+  };
   if (symbol == "+" && left.if_string()) return concatenate(left.text(), right.text());
   if (symbol == "+" && if_indexed(left)) return add_lists(*left.if_list(), right);
   if (symbol == "*" && is_sequence(left)) return repeat(left, right.integer());

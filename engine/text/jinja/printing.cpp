@@ -47,7 +47,8 @@ void append_python_string(const PromptText& text, PromptText& out) {
     } else if (code <= 0xFF) {
       escaped = fmt::format("\\x{:02x}", number);
     } else {
-      escaped = code <= 0xFFFF ? fmt::format("\\u{:04x}", number) : fmt::format("\\U{:08x}", number);
+      escaped =
+          code <= 0xFFFF ? fmt::format("\\u{:04x}", number) : fmt::format("\\U{:08x}", number);
     }
   }));
   out.append(quote);
@@ -81,7 +82,7 @@ void append_repr(const Value& value, PromptText& out) {
   } else if (value.is<None>() || value.is<Undefined>()) {
     out.append(value.is<None>() ? "None" : "Undefined");
   } else {
-    unsupported("printing a function, iterator or namespace");
+    unsupported("printing a function, iterator, loop or namespace");
   }
 }
 

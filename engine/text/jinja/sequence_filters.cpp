@@ -145,13 +145,15 @@ Value sort_dict(const Value& subject, const Arguments& arguments) {
   const auto [case_sensitive, by, descending] =
       arguments.bind({{"case_sensitive", false}, {"by", "key"}, {"reverse", false}});
   const std::int64_t column = by.text().view() == "value" ? 1 : 0;
-  return Value::list(sorted(subject.mapping().pairs(), column, case_sensitive, descending.truthy()));
+  return Value::list(
+      sorted(subject.mapping().pairs(), column, case_sensitive, descending.truthy()));
 }
 
 Value sum(const Value& subject, const Arguments& arguments) {
   auto [path, total] = arguments.bind({{"attribute", None()}, {"start", std::int64_t{0}}});
   if (!total.is_number()) total.reject("a number");
-  for (const Value& item : subject.items()) total = apply_arithmetic("+", total, follow(item, path));
+  for (const Value& item : subject.items())
+    total = apply_arithmetic("+", total, follow(item, path));
   return total;
 }
 

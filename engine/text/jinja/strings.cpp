@@ -52,7 +52,8 @@ constexpr char32_t kStartOfText = 0x110000;
 /// `case_after` is given the character before each.
 PromptText recase(const PromptText& text, FunctionRef<Case(char32_t)> case_after) {
   return text.rewritten([&](char32_t code, std::size_t at, std::string& out) {
-    const Case wanted = case_after(at == 0 ? kStartOfText : last_character(text.view().substr(0, at)).code);
+    const Case wanted =
+        case_after(at == 0 ? kStartOfText : last_character(text.view().substr(0, at)).code);
     if (wanted == Case::Lower) {
       append_lower(text.view(), at, code, out);
     } else {
@@ -104,7 +105,8 @@ Value split(const PromptText& text, const Value& separator, std::int64_t most) {
     const auto is_visible = [](char32_t code) { return !is_python_space(code); };
     while ((at += leading_size(bytes.substr(at), is_python_space)) < bytes.size()) {
       const bool is_rest = std::ssize(parts) == most;
-      const std::size_t end = is_rest ? bytes.size() : at + leading_size(bytes.substr(at), is_visible);
+      const std::size_t end =
+          is_rest ? bytes.size() : at + leading_size(bytes.substr(at), is_visible);
       add(std::exchange(at, end), end);
     }
     return Value::list(std::move(parts));
@@ -144,12 +146,14 @@ PromptText to_lower(const PromptText& text) {
 }
 
 PromptText capitalize(const PromptText& text) {
-  return recase(text, [](char32_t before) { return before == kStartOfText ? Case::Title : Case::Lower; });
+  return recase(text,
+                [](char32_t before) { return before == kStartOfText ? Case::Title : Case::Lower; });
 }
 
 PromptText to_title(const PromptText& text, WordStart word_start) {
   return recase(text, [&](char32_t before) {
-    if (word_start == WordStart::AfterNonLetter) return is_cased(before) ? Case::Lower : Case::Title;
+    if (word_start == WordStart::AfterNonLetter)
+      return is_cased(before) ? Case::Lower : Case::Title;
     const bool starts = before == kStartOfText || is_python_space(before) ||
                         std::u32string_view(U"-({[<").find(before) != std::u32string_view::npos;
     return starts ? Case::Upper : Case::Lower;

@@ -104,7 +104,8 @@ std::int64_t Value::length() const {
 bool Value::truthy() const {
   if (is_number()) return number() != 0;
   if (const String* string = if_string()) return !string->text.empty();
-  if (const List* list = if_list()) return list->kind == ListKind::Generator || !list->items.empty();
+  if (const List* list = if_list())
+    return list->kind == ListKind::Generator || !list->items.empty();
   if (const Dict* dict = if_dict()) return !dict->entries.empty();
   return !is<Undefined>() && !is<None>();
 }
@@ -133,14 +134,14 @@ void Value::reject(std::string_view expected) const {
     fail(ErrorCode::BadModel, "'{}' is undefined", undefined->name);
   }
   constexpr std::array<std::string_view, std::variant_size_v<decltype(held_)>> kTypeNames = {
-      "undefined", "none",       "a boolean", "an integer", "a float",
-      "a string",  "a sequence", "a dict",    "a function", "a namespace"};
+      "undefined",  "none",   "a boolean",  "an integer", "a float",    "a string",
+      "a sequence", "a dict", "a function", "a loop",     "a namespace"};
   fail(ErrorCode::BadModel, "expected {} but found {}", expected, kTypeNames[held_.index()]);
 }
 
 void Extent::include(const Value& item) {
-  // A method holds its object, which would escape the count.
-  if (item.if_function() != nullptr) unsupported("a function inside a list or dict");
+  // What these hold would escape the count.
+  if (item.if_function() || item.if_loop()) unsupported("a function or loop inside a container");
   bytes += sizeof(Value) + item.total_size();
   depth = std::max(depth, item.depth() + 1);
   check_depth(depth, kDeepestNesting);
@@ -163,14 +164,29 @@ std::vector<Value> Dict::pairs() const {
   return result;
 }
 
+Value Loop::attribute(std::string_view name) const {
+  const std::int64_t remaining = std::ssize(*items) - index - 1;
+  if (name == "index0") return index;
+  if (name == "index") return index + 1;
+  if (name == "revindex0") return remaining;
+  if (name == "revindex") return remaining + 1;
+  if (name == "first") return index == 0;
+  if (name == "last") return remaining == 0;
+  if (name == "length") return std::int64_t{std::ssize(*items)};
+  if (name == "previtem" && index > 0) return (*items)[index - 1];
+  if (name == "nextitem" && remaining > 0) return (*items)[index + 1];
+  if (name == "depth" || name == "depth0") unsupported("loop.depth");
+  return Undefined{std::string(name)};
+}
+
 bool operator==(const Value& left, const Value& right) {
   if (left.is_number() && right.is_number()) return std::is_eq(compare(left, right));
   if (left.if_string() && right.if_string()) return left.text().view() == right.text().view();
-  if (const List *first = left.if_list(), *second = right.if_list(); first && second) {
+  if (const List* first = left.if_list(), *second = right.if_list(); first && second) {
     if (!first->has_indices() || !second->has_indices()) unsupported("comparing an iterator");
     return first->kind == second->kind && first->items == second->items;
   }
-  if (const Dict *first = left.if_dict(), *second = right.if_dict(); first && second) {
+  if (const Dict* first = left.if_dict(), *second = right.if_dict(); first && second) {
     return first->entries.size() == second->entries.size() &&
            std::ranges::all_of(first->entries, [&](const auto& entry) {
              const Value* other = second->find(entry.first);
@@ -178,6 +194,7 @@ bool operator==(const Value& left, const Value& right) {
            });
   }
   if (left.if_function()) return left.if_function() == right.if_function();
+  if (left.if_loop()) return left.if_loop() == right.if_loop();
   if (left.if_namespace()) return left.if_namespace() == right.if_namespace();
   return (left.is<None>() && right.is<None>()) || (left.is<Undefined>() && right.is<Undefined>());
 }

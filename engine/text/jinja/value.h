@@ -38,6 +38,7 @@ enum class ListKind {
 
 struct List;
 struct Dict;
+struct Loop;
 using Function = std::function<Value(const Arguments&)>;
 using Variables = std::map<std::string, Value, std::less<>>;
 
@@ -52,6 +53,7 @@ class Value {
   Value(double number) : held_(number) {}
   Value(PromptText text, bool is_safe = false);
   Value(const char* text) : Value(PromptText(text)) {}
+  explicit Value(std::shared_ptr<const Loop> loop) : held_(std::move(loop)) {}
   explicit Value(Variables* name_space) : held_(name_space) {}
 
   static Value list(std::vector<Value> items, ListKind kind = ListKind::List);
@@ -73,6 +75,7 @@ class Value {
   const List* if_list() const { return shared<List>(); }
   const Dict* if_dict() const { return shared<Dict>(); }
   const Function* if_function() const { return shared<Function>(); }
+  const Loop* if_loop() const { return shared<Loop>(); }
   Variables* if_namespace() const;
 
   /// Each throws if the value has another type.
@@ -102,7 +105,7 @@ class Value {
 
   std::variant<Undefined, None, bool, std::int64_t, double, std::shared_ptr<const String>,
                std::shared_ptr<const List>, std::shared_ptr<const Dict>,
-               std::shared_ptr<const Function>, Variables*>
+               std::shared_ptr<const Function>, std::shared_ptr<const Loop>, Variables*>
       held_;
 };
 
@@ -130,6 +133,14 @@ struct Dict {
   const Value* find(const Value& key) const;
   /// Its entries as tuples.
   std::vector<Value> pairs() const;
+};
+
+/// The variable `loop` in one pass of a loop.
+struct Loop {
+  std::shared_ptr<const std::vector<Value>> items;
+  std::int64_t index = 0;
+
+  Value attribute(std::string_view name) const;
 };
 
 bool operator==(const Value& left, const Value& right);

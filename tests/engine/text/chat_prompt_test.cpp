@@ -11,7 +11,8 @@ namespace {
 MessagePart words(std::string text) { return {MessagePart::Kind::Text, std::move(text)}; }
 MessagePart image(std::string markup) { return {MessagePart::Kind::Image, std::move(markup)}; }
 
-PromptText render(std::string_view source, const Message& message, const ContentLayout& layout = {}) {
+PromptText render(std::string_view source, const Message& message,
+                  const ContentLayout& layout = {}) {
   return render_chat(source, {{"eos_token", "<|end|>"}}, {&message, 1}, layout);
 }
 
@@ -20,11 +21,11 @@ std::ptrdiff_t count_of(TokenId token, const PromptText& prompt) {
 }
 
 TEST_CASE("A user's text stays text whatever the template does with it") {
-  const std::string expression = GENERATE(
-      "text", "text | trim", "text | upper | lower", "text | tojson", "[text]", "text[::-1][::-1]",
-      "text.split(' ')[1]", "text.replace('x', 'y')", "text | list | join", "'' ~ text * 2",
-      "' '.join(text.split())", "text | indent", "wrap(text)", "text | string | safe",
-      "strftime_now(text)", "{text: 1} | tojson");
+  const std::string expression =
+      GENERATE("text", "text | trim", "text | upper | lower", "text | tojson", "[text]",
+               "text[::-1][::-1]", "text.split(' ')[1]", "text.replace('x', 'y')",
+               "text | list | join", "'' ~ text * 2", "' '.join(text.split())", "text | indent",
+               "wrap(text)", "text | string | safe", "strftime_now(text)", "{text: 1} | tojson");
   CAPTURE(expression);
   const std::string source =
       "{% macro wrap(x) %}{% set y %}{{ x }}{% endset %}{{ y }}{% endmacro %}"

@@ -37,7 +37,8 @@ Value to_value(const Json& json) {
 
 Json render(const Json& request) {
   jinja::Variables variables;
-  for (const auto& [name, value] : request.at("variables").items()) variables[name] = to_value(value);
+  for (const auto& [name, value] : request.at("variables").items())
+    variables[name] = to_value(value);
   const jinja::Block block = jinja::parse(request.at("template").get<std::string>());
   return jinja::render(block, std::move(variables)).view();
 }

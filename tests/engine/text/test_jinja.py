@@ -6,6 +6,8 @@ import jinja2
 import pytest
 from transformers.utils.chat_template_utils import _compile_jinja_template as compile_template
 
+pytestmark = pytest.mark.filterwarnings("ignore:invalid escape sequence")
+
 VARIABLES = {
     "messages": [
         {"role": "system", "content": "  Be brief.\n"},
@@ -108,7 +110,9 @@ def test_white_space_around_tags(probe):
                 "",
             ]
         )
-        return tag + "".join(rng.choices([" ", "\t", "\n", "\r\n", "\u00a0", "a"], k=rng.randrange(4)))
+        return tag + "".join(
+            rng.choices([" ", "\t", "\n", "\r\n", "\u00a0", "a"], k=rng.randrange(4))
+        )
 
     sources = ["".join(piece() for _ in range(5)) for _ in range(500)]
     assert render(probe, *sources) == [reference(source) for source in sources]
@@ -155,7 +159,7 @@ REFUSALS = {
     "larger than 128 MiB": repeated("1", "[ns.x, ns.x]"),
     "longer than 1 MiB": "a" * 2**20 + "a",
     "deeper than 64": repeated("1", "[ns.x]"),
-    "deeper than 64 levels": "{{ " + "(" * 50_000,
+    "deeper than 64 levels": "{{ " + "(" * 50_000 + " }}",
     "is deeper than 64 levels": "{% if 1 %}" * 50_000,
     "deeper than 400": "{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}",
     "deeper than 400 levels": "{{ 1" + " + 1" * 50_000 + " }}",
@@ -172,7 +176,9 @@ def test_a_damaged_template_renders_as_jinja2_or_fails(probe):
     sources = []
     for source in rng.choices(TEMPLATES[:-1], k=1500):
         at = rng.randrange(len(source))
-        sources.append(source[:at] + rng.choice(["", *"(,.|-'1 "]) + source[at + rng.randrange(4) :])
+        sources.append(
+            source[:at] + rng.choice(["", *"(,.|-'1 "]) + source[at + rng.randrange(4) :]
+        )
     for source, ours in zip(sources, render(probe, *sources), strict=True):
         if not isinstance(ours, str):
             continue

@@ -21,9 +21,50 @@ TEMPLATE = (
 )
 FRAGMENTS = [
     *["the", " the", "The", " cat", "ing", "HTTPServer", " naïve", "e\u0301", "a\u0323\u0302"],
-    *["'s", "'LL", "'ſ", "’d", "1", "2024", "3.14159", "²", "٣", "Ⅷ", "!", "?!", "...", "/", "<", ">"],
-    *[" ", "  ", "     ", "\n", "\n\n", "\r\n", "\t", "\u00a0", "\u0085", "\u180e", "\u3000", "\x1f"],
-    *["猫", "日本語", "한글", "\u1112\u1161\u11ab", "Привет", "हिन्दी", "🙂", "👩\u200d🔬", "▁", "\0"],
+    *[
+        "'s",
+        "'LL",
+        "'ſ",
+        "’d",
+        "1",
+        "2024",
+        "3.14159",
+        "²",
+        "٣",
+        "Ⅷ",
+        "!",
+        "?!",
+        "...",
+        "/",
+        "<",
+        ">",
+    ],
+    *[
+        " ",
+        "  ",
+        "     ",
+        "\n",
+        "\n\n",
+        "\r\n",
+        "\t",
+        "\u00a0",
+        "\u0085",
+        "\u180e",
+        "\u3000",
+        "\x1f",
+    ],
+    *[
+        "猫",
+        "日本語",
+        "한글",
+        "\u1112\u1161\u11ab",
+        "Привет",
+        "हिन्दी",
+        "🙂",
+        "👩\u200d🔬",
+        "▁",
+        "\0",
+    ],
     *["\u212b", "\u0344", "<|im_", "</think>", *CONTROLS],
 ]
 CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
@@ -85,7 +126,7 @@ def byte_level(style):
 
 
 def sentencepiece(style):
-    trained, _ = train(pre.Metaspace(split=False))
+    trained, _ = train(pre.Metaspace(split=style == "metaspace-first"))
     pieces = [*CONTROLS[:3], *(f"<0x{byte:02X}>" for byte in range(256)), *trained]
     ids = {piece: id for id, piece in enumerate(pieces)}
     cuts = [(piece[:at], piece[at:]) for piece in trained for at in range(len(piece) - 1, 0, -1)]

@@ -63,7 +63,8 @@ TEST_CASE("Long runs need neither recursion nor quadratic time") {
 
 TEST_CASE("Text that is not UTF-8 is refused") {
   const char* text = GENERATE("ab\xE9", "ab\xC0\x80", "ab\xED\xA0\x80", "ab\xF4\x90\x80\x80");
-  CHECK_THROWS_WITH(encode(text), Catch::Contains("not valid UTF-8") && Catch::Contains("offset 2"));
+  CHECK_THROWS_WITH(encode(text),
+                    Catch::Contains("not valid UTF-8") && Catch::Contains("offset 2"));
 }
 
 TEST_CASE("A merge of unknown tokens is refused") {
