@@ -15,10 +15,12 @@ set(simd_sources
   image/resample.simd.cpp
   matmul/pack_floats.simd.cpp matmul/pack_int8.simd.cpp matmul/panel.simd.cpp
   matmul/stream.simd.cpp
-  table.simd.cpp)
+  probes.simd.cpp table.simd.cpp)
 
 # vlm_add_isa(NAME LANES FLAGS...). table.cpp says when each may run.
 function(vlm_add_isa name lanes)
+  set_property(GLOBAL APPEND PROPERTY VLM_ISAS ${name})
+  string(REPLACE "-" "_" name ${name})
   add_library(vlm_isa_${name} OBJECT ${simd_sources})
   target_include_directories(vlm_isa_${name} PRIVATE ${PROJECT_SOURCE_DIR})
   target_compile_definitions(vlm_isa_${name} PRIVATE VLM_ISA=${name} VLM_LANES=${lanes})
@@ -36,6 +38,6 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
              -Wno-uninitialized $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
   vlm_add_isa(avx2 8 ${avx2} -mtune=skylake)
   vlm_add_isa(avxvnni 8 ${avx2} -mavxvnni -mtune=skylake)
-  vlm_add_isa(avx512 16 ${avx512} -mtune=icelake-server)
-  vlm_add_isa(avx512_bf16 16 ${avx512} -mavx512bf16 -mtune=icelake-server)
+  vlm_add_isa(avx512-vnni 16 ${avx512} -mtune=icelake-server)
+  vlm_add_isa(avx512-bf16 16 ${avx512} -mavx512bf16 -mtune=icelake-server)
 endif()

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <string_view>
 
@@ -20,6 +21,17 @@ class LoopObserver {
   virtual ~LoopObserver() = default;
   virtual void loop_started(const char* name, Index pieces) = 0;
   virtual void loop_ended() = 0;
+};
+
+/// The work that products and attention were asked for, to set against the hardware's limits.
+struct Tally {
+  std::array<double, 3> operations{};  ///< By Arithmetic. A multiply-add counts as two.
+  double streamed_bytes = 0;           ///< Stored weights, keys and values.
+
+  void add(Arithmetic arithmetic, Index multiply_adds, Index bytes) {
+    operations[static_cast<int>(arithmetic)] += 2 * static_cast<double>(multiply_adds);
+    streamed_bytes += static_cast<double>(bytes);
+  }
 };
 
 /// Memory that an operation may use until it returns: one block for all, and one for each worker.
@@ -60,12 +72,14 @@ class Compute {
   std::string_view isa() const { return isa_.name; }
   const KernelTable& table() const { return isa_.table; }
   Tuning& tuning() { return tuning_; }
+  Tally& tally() { return tally_; }
   void observe(LoopObserver* observer) { observer_ = observer; }
 
  private:
   const Isa& isa_;
   Precision precision_;
   Tuning tuning_;
+  Tally tally_;
   std::unique_ptr<Team> team_;
   Buffer<std::byte> scratch_;
   LoopObserver* observer_ = nullptr;

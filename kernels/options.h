@@ -17,6 +17,10 @@ enum class RowMode {
 /// The number of rows from which RowMode::Many repays its unpacking.
 inline constexpr int kManyRows = 48;
 
+/// The type of a panel's products. Int8 operands are first rotated by a signed Hadamard transform,
+/// which leaves their products as they were and spreads their outliers.
+enum class Arithmetic { F32, Bf16, Int8 };
+
 /// How keys and values are stored.
 enum class CacheFormat { F32, F16, Int8, Int8Hadamard };
 

@@ -18,7 +18,7 @@ namespace vlm::kernels {
 VLM_DECLARE_ISA(portable)
 VLM_DECLARE_ISA(avx2)
 VLM_DECLARE_ISA(avxvnni)
-VLM_DECLARE_ISA(avx512)
+VLM_DECLARE_ISA(avx512_vnni)
 VLM_DECLARE_ISA(avx512_bf16)
 
 namespace {
@@ -28,7 +28,7 @@ constexpr std::array kIsas {
 #if defined(__x86_64__)
       Isa{"avx2", avx2::kTable, [] { return cpu_features().avx2; }},
       Isa{"avxvnni", avxvnni::kTable, [] { return cpu_features().avx_vnni; }},
-      Isa{"avx512-vnni", avx512::kTable, [] { return cpu_features().avx512; }},
+      Isa{"avx512-vnni", avx512_vnni::kTable, [] { return cpu_features().avx512; }},
       Isa{"avx512-bf16", avx512_bf16::kTable, [] { return cpu_features().avx512_bf16; }},
 #endif
 };

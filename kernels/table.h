@@ -9,6 +9,7 @@ struct AttentionKernels;
 struct ElementwiseKernels;
 struct ImageKernels;
 struct PanelKernels;
+struct ProbeKernels;
 struct StreamKernels;
 
 /// One ISA's kernels. Each is a stateless function over a range of its output: none allocates,
@@ -19,6 +20,7 @@ struct KernelTable {
   const PanelKernels& panel;
   const AttentionKernels& attention;
   const ElementwiseKernels& elementwise;
+  const ProbeKernels& probes;
   const ImageKernels& image;
 };
 

@@ -228,9 +228,24 @@ class Gathering {
   Scratch scratch_{};
 };
 
+Arithmetic arithmetic_of(Encoding encoding) {
+  if (encoding == Encoding::Int8Quads) return Arithmetic::Int8;
+  return encoding == Encoding::Bf16 ? Arithmetic::Bf16 : Arithmetic::F32;
+}
+
+void count_work(Tally& tally, const AttentionSpan& span, Mask mask) {
+  const PageLayout& layout = span.pages->layout();
+  const Index rows = span.queries.rows;
+  const Index pairs = rows * length(span) - (mask == Mask::Causal ? rows * (rows - 1) / 2 : 0);
+  const Index old_bytes = span.first_position * span.pages->heads() * layout.bytes / kPagePositions;
+  tally.add(arithmetic_of(layout.key_encoding), pairs * span.queries.cols, old_bytes);
+  tally.add(arithmetic_of(layout.value_encoding), pairs * span.queries.cols, 0);
+}
+
 }  // namespace
 
 void attend(Compute& compute, std::span<const AttentionSpan> spans, Mask mask) {
+  for (const AttentionSpan& span : spans) count_work(compute.tally(), span, mask);
   store(compute, spans);
   Gathering(compute, spans, mask).run();
 }

@@ -44,6 +44,13 @@ PageLayout make_page_layout(Index head_size, Encoding keys, Encoding values, boo
   return layout;
 }
 
+PageLayout make_page_layout(Index head_size, CacheFormat format, bool float_keys) {
+  if (format == CacheFormat::F32) return make_page_layout(head_size, Encoding::F32, Encoding::F32);
+  if (format == CacheFormat::F16) return make_page_layout(head_size, Encoding::F16, Encoding::F16);
+  return make_page_layout(head_size, float_keys ? Encoding::F16 : Encoding::Int8, Encoding::Int8,
+                          format == CacheFormat::Int8Hadamard);
+}
+
 void KeyValuePages::claim(Index first, Index end) {
   // A vector that starts in the last row of values may end after it.
   const Index page_bytes = heads_ * layout_.bytes + kCacheLine;

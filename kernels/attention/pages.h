@@ -12,6 +12,9 @@ namespace vlm::kernels {
 /// With `rotate`, rows are rotated in runs of the largest power of two that divides `head_size`.
 PageLayout make_page_layout(Index head_size, Encoding keys, Encoding values, bool rotate = false);
 
+/// A decoder's layout. With `float_keys`, the int8 formats keep their keys in f16.
+PageLayout make_page_layout(Index head_size, CacheFormat format, bool float_keys = false);
+
 /// The keys and values of one sequence in one layer. Copies share pages until one of them writes.
 class KeyValuePages {
  public:

@@ -7,6 +7,7 @@
 
 #include "base/matrix.h"
 #include "kernels/formats/strip.h"
+#include "kernels/options.h"
 
 namespace vlm::kernels {
 
@@ -60,10 +61,6 @@ struct StreamKernels {
 };
 
 // ---- Many rows ----
-
-/// The type of a panel's products. Int8 operands are first rotated by a signed Hadamard transform,
-/// which leaves their products as they were and spreads their outliers.
-enum class Arithmetic { F32, Bf16, Int8 };
 
 /// A product's depth is cut into stretches of at most this many values, so that a panel stays in
 /// the second-level cache. Int8 operands have a scale for each stretch.

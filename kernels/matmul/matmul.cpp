@@ -29,29 +29,35 @@ Epilogue Product::epilogue(Index row, Index rows, Index col, Index cols,
           .accumulate = accumulate};
 }
 
-WeightKinds weight_kinds(std::span<const Product> products) {
-  WeightKinds kinds;
+WeightSummary summarize(std::span<const Product> products) {
+  WeightSummary summary;
   for (const Product& product : products) {
     for (const Linear* linear : {&product.linear, product.gate}) {
       if (linear == nullptr) continue;
-      (is_quantized(linear->weights().format) ? kinds.quantized : kinds.unquantized) = true;
+      const WeightMatrix& weights = linear->weights();
+      (is_quantized(weights.format) ? summary.any_quantized : summary.any_unquantized) = true;
+      summary.count += weights.rows * weights.cols;
+      summary.bytes += weights.bytes();
     }
   }
-  return kinds;
+  return summary;
 }
 
 void multiply(Compute& compute, ConstRows input, std::initializer_list<Product> products,
               RowMode mode) {
   if (input.rows == 0) return;
-  const WeightKinds kinds = weight_kinds(products);
+  const WeightSummary weights = summarize(products);
   const bool exact = compute.precision() == Precision::Exact;
-  if (const auto packed_for = products.begin()->linear.packed_for()) {
-    multiply_by_panels(compute, input, products, *packed_for);
-  } else if (mode == RowMode::Few && !(exact && kinds.quantized)) {
+  const std::optional<Arithmetic> packed_for = products.begin()->linear.packed_for();
+  const bool streamed = !packed_for && mode == RowMode::Few && !(exact && weights.any_quantized);
+  const Arithmetic unquantized = streamed ? Arithmetic::F32 : Arithmetic::Bf16;
+  const Arithmetic fast = weights.any_unquantized ? unquantized : Arithmetic::Int8;
+  const Arithmetic arithmetic = packed_for.value_or(exact ? Arithmetic::F32 : fast);
+  compute.tally().add(arithmetic, input.rows * weights.count, packed_for ? 0 : weights.bytes);
+  if (streamed) {
     multiply_streamed(compute, input, products);
   } else {
-    const Arithmetic fast = kinds.unquantized ? Arithmetic::Bf16 : Arithmetic::Int8;
-    multiply_by_panels(compute, input, products, exact ? Arithmetic::F32 : fast);
+    multiply_by_panels(compute, input, products, arithmetic);
   }
 }
 

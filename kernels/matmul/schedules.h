@@ -21,11 +21,13 @@ inline auto bands_of(std::span<const Product> products, Index width) {
                 [=](const Product& product) { return ceil_div(product.output.cols, width); });
 }
 
-/// Which kinds of weights some products have, gates included.
-struct WeightKinds {
-  bool quantized = false;
-  bool unquantized = false;
+/// Of some products' weights, gates included.
+struct WeightSummary {
+  bool any_quantized = false;
+  bool any_unquantized = false;
+  Index count = 0;
+  Index bytes = 0;
 };
-WeightKinds weight_kinds(std::span<const Product> products);
+WeightSummary summarize(std::span<const Product> products);
 
 }  // namespace vlm::kernels

@@ -7,7 +7,7 @@ namespace vlm::kernels {
 void multiply_streamed(Compute& compute, ConstRows input, std::span<const Product> products) {
   const StreamKernels& kernels = compute.table().stream;
   const Index lanes = compute.table().lanes;
-  const WeightKinds kinds = weight_kinds(products);
+  const WeightSummary weights = summarize(products);
 
   const Index blocks = ceil_div(input.cols, kBlockSize) * input.rows + kStreamRows;
   const Index sum_count = round_up(input.rows, kStreamRows) * lanes;
@@ -26,9 +26,9 @@ void multiply_streamed(Compute& compute, ConstRows input, std::span<const Produc
                          for (Index row = 0; row < input.rows; ++row) {
                            const Index block = col / kBlockSize * input.rows + row;
                            const float* values = input.row(row) + col;
-                           if (kinds.unquantized)
+                           if (weights.any_unquantized)
                              kernels.to_float_blocks(values, cols, floats + block, input.rows);
-                           if (kinds.quantized)
+                           if (weights.any_quantized)
                              kernels.to_int8_blocks(values, cols, codes + block, input.rows);
                          }
                        });

@@ -9,9 +9,6 @@
 namespace vlm::models {
 namespace {
 
-using kernels::CacheFormat;
-using kernels::Encoding;
-
 struct PagedState final : MixerState {
   explicit PagedState(kernels::KeyValuePages held) : pages(std::move(held)) {}
 
@@ -47,14 +44,10 @@ class SelfAttention final : public Mixer {
         rope_(std::move(weights.rope)),
         keys_need_floats_(has_huge_bias(weights.key, head_size_)) {}
 
-  std::unique_ptr<MixerState> new_state(CacheFormat format) const override {
-    const Encoding values = format == CacheFormat::F32   ? Encoding::F32
-                            : format == CacheFormat::F16 ? Encoding::F16
-                                                         : Encoding::Int8;
-    const Encoding keys = values == Encoding::Int8 && keys_need_floats_ ? Encoding::F16 : values;
-    return std::make_unique<PagedState>(kernels::KeyValuePages(
-        kernels::make_page_layout(head_size_, keys, values, format == CacheFormat::Int8Hadamard),
-        key_.outputs() / head_size_));
+  std::unique_ptr<MixerState> new_state(kernels::CacheFormat format) const override {
+    return std::make_unique<PagedState>(
+        kernels::KeyValuePages(kernels::make_page_layout(head_size_, format, keys_need_floats_),
+                               key_.outputs() / head_size_));
   }
 
   void forward(const Pass& pass, Index layer, ConstRows input, Rows residual) const override {

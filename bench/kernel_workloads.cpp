@@ -1,0 +1,212 @@
+#include "bench/kernel_workloads.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "bench/eigen_baseline.h"
+#include "bench/random_weights.h"
+#include "kernels/attention/attention.h"
+#include "kernels/elementwise/kernels.h"
+#include "kernels/matmul/matmul.h"
+#include "models/layers/common.h"
+
+namespace vlm::bench {
+namespace {
+
+using kernels::Arithmetic;
+using kernels::Compute;
+
+/// Enough copies of an operand to fill this many bytes come from main memory when used in turn.
+constexpr Index kBeyondCache = 512 << 20;
+constexpr std::array kArithmeticNames{"f32", "bf16", "int8"};
+
+/// Random rows, shared so that a Prepared can hold them.
+class Operand {
+ public:
+  Operand(Index rows, Index cols) : rows_(buffer_->shape(rows, cols)) {
+    std::mt19937_64 random(rows);
+    synthetic::fill_normal(rows_, random);
+  }
+  Rows operator*() const { return rows_; }
+  const Rows* operator->() const { return &rows_; }
+
+ private:
+  std::shared_ptr<RowBuffer> buffer_ = std::make_shared<RowBuffer>();
+  Rows rows_;
+};
+
+class WeightCopies {
+ public:
+  WeightCopies(MatrixShape shape, Index total_bytes)
+      : first_{shape.format, nullptr, shape.outputs, shape.depth},
+        count_(ceil_div(total_bytes, first_.bytes())) {
+    std::byte* data = memory_->reserve(count_ * first_.bytes());
+    std::mt19937_64 random(1);
+    synthetic::fill_weights(shape.format, std::span(data, first_.bytes()), random);
+    for (Index copy = 1; copy < count_; ++copy)
+      std::copy_n(data, first_.bytes(), data + copy * first_.bytes());
+    first_.data = data;
+  }
+  kernels::WeightMatrix next() {
+    return first_.slice_rows(turn_++ % count_ * first_.rows, first_.rows);
+  }
+
+ private:
+  std::shared_ptr<Buffer<std::byte>> memory_ = std::make_shared<Buffer<std::byte>>();
+  kernels::WeightMatrix first_;
+  Index count_;
+  Index turn_ = 0;
+};
+
+std::string product_name(std::string_view kind, std::string_view type, MatrixShape shape,
+                         Index rows) {
+  return fmt::format("{}/{}/{}x{}/rows:{}", kind, type, shape.outputs, shape.depth, rows);
+}
+
+/// Calls `kernel` for each of the rows of a view, which stay in the caches.
+Workload row_kernel(std::string_view name, Index cols,
+                    void (*kernel)(const kernels::KernelTable&, float* row, const float* other,
+                                   Index cols)) {
+  return {fmt::format("rows/{}/{}", name, cols), [=](Compute& compute) {
+            const Operand rows(1024, cols);
+            const Operand other(1, cols);
+            const auto run = [=, &compute] {
+              compute.for_each_row("rows", rows->rows, cols, [&](Index row, int /*worker*/) {
+                kernel(compute.table(), rows->row(row), other->data, cols);
+              });
+            };
+            return Prepared{run, rows->rows * cols};
+          }};
+}
+
+/// Runs an activation as the epilogue that it is, over sums that stay in the first-level cache.
+template <kernels::Activation Activation, bool Gated>
+void activate(const kernels::KernelTable& table, float* row, const float* sums, Index cols) {
+  table.stream.finish(sums, {.output = {row, cols / table.lanes, table.lanes},
+                             .activation = Activation,
+                             .gate = Gated ? sums : nullptr});
+}
+
+}  // namespace
+
+Workload stored_product(MatrixShape shape, Index rows) {
+  const bool few = rows < kernels::kManyRows;
+  return {product_name(few ? "stream" : "unpack", info(shape.format).name, shape, rows),
+          [=](Compute& compute) {
+            WeightCopies weights(shape, kBeyondCache);
+            const Operand input(rows, shape.depth);
+            const Operand output(rows, shape.outputs);
+            auto run = [=, &compute]() mutable {
+              kernels::multiply(compute, *input, {{kernels::Linear(weights.next(), {}), *output}},
+                                few ? kernels::RowMode::Few : kernels::RowMode::Many);
+            };
+            return Prepared{std::move(run)};
+          }};
+}
+
+Workload packed_product(MatrixShape shape, Index rows, Arithmetic arithmetic) {
+  return {product_name("packed", kArithmeticNames.at(static_cast<int>(arithmetic)), shape, rows),
+          [=](Compute& compute) {
+            const auto linear = std::make_shared<kernels::Linear>(
+                compute, WeightCopies(shape, 1).next(), std::vector<float>(), arithmetic);
+            const Operand input(rows, shape.depth);
+            const Operand output(rows, shape.outputs);
+            return Prepared{[=, &compute] {
+              kernels::multiply(compute, *input, {{*linear, *output}});
+            }};
+          }};
+}
+
+Workload eigen_product(MatrixShape shape, Index rows) {
+  return {product_name("eigen", "f32", shape, rows), [=](Compute& compute) {
+            const Operand weights(shape.outputs, shape.depth);
+            const Operand input(rows, shape.depth);
+            const Operand output(rows, shape.outputs);
+            const Index share = ceil_div(shape.outputs, compute.threads());
+            auto run = [=, &compute] {
+              compute.tally().add(Arithmetic::F32, rows * shape.outputs * shape.depth, 0);
+              compute.parallel_for(
+                  "eigen", ceil_div(shape.outputs, share), [&](Index piece, int /*worker*/) {
+                    const Index count = std::min(share, shape.outputs - piece * share);
+                    eigen_multiply(*input, weights->slice_rows(piece * share, count),
+                                   output->slice_cols(piece * share, count));
+                  });
+            };
+            return Prepared{std::move(run)};
+          }};
+}
+
+Workload view_attention(Index patches, Index heads, Index head_size, Arithmetic scores) {
+  return {fmt::format("attention/view/{}/{}x{}/rows:{}",
+                      kArithmeticNames.at(static_cast<int>(scores)), heads, head_size, patches),
+          [=](Compute& compute) {
+            const Operand inputs(3 * patches, heads * head_size);
+            const Operand output(patches, heads * head_size);
+            auto pages = models::view_pages(compute, heads, head_size, scores);
+            auto run = [=, &compute]() mutable {
+              const auto part = [&](Index index) {
+                return inputs->slice_rows(index * patches, patches);
+              };
+              const kernels::AttentionSpan span{&pages, 0, part(0), part(1), part(2), *output};
+              kernels::attend(compute, {&span, 1}, kernels::Mask::None);
+            };
+            return Prepared{std::move(run)};
+          }};
+}
+
+Workload cached_attention(Index context, Index rows, kernels::CacheFormat format) {
+  // Qwen2 7B's heads.
+  constexpr Index kHeadSize = 128;
+  constexpr Index kHeads = 4;
+  constexpr Index kQueryCols = 28 * kHeadSize;
+  constexpr std::array kNames{"f32", "f16", "int8", "int8-hadamard"};
+  return {fmt::format("attention/cached/{}/context:{}/rows:{}", kNames.at(static_cast<int>(format)),
+                      context, rows),
+          [=](Compute& compute) {
+            const kernels::PageLayout layout = kernels::make_page_layout(kHeadSize, format);
+            const Operand old(context, kHeads * kHeadSize);
+            const Operand added(rows, kHeads * kHeadSize);
+            const Operand queries(rows, kQueryCols);
+            const Operand output(rows, kQueryCols);
+            const Index bytes = kHeads * layout.bytes * (context + rows) / kernels::kPagePositions;
+            std::vector layers(ceil_div(kBeyondCache, bytes),
+                               kernels::KeyValuePages(layout, kHeads));
+            for (kernels::KeyValuePages& pages : layers) {
+              const kernels::AttentionSpan span{&pages, 0, *old, *old};
+              kernels::attend(compute, {&span, 1}, kernels::Mask::Causal);
+            }
+            auto run = [=, &compute, layers = std::move(layers), turn = std::size_t{0}]() mutable {
+              const kernels::AttentionSpan span{
+                  &layers[turn++ % layers.size()], context, *added, *added, *queries, *output};
+              kernels::attend(compute, {&span, 1}, kernels::Mask::Causal);
+            };
+            return Prepared{std::move(run)};
+          }};
+}
+
+std::vector<Workload> small_kernels() {
+  using Table = const kernels::KernelTable&;
+  return {
+      row_kernel("rms-norm", 3584,
+                 [](Table table, float* row, const float* gain, Index cols) {
+                   table.elementwise.rms_norm(row, cols, gain, 1e-6F, row);
+                 }),
+      row_kernel("layer-norm", 1152,
+                 [](Table table, float* row, const float* gain, Index cols) {
+                   table.elementwise.layer_norm(row, cols, gain, gain, 1e-6F, row);
+                 }),
+      row_kernel("rope-halves", 128,
+                 [](Table table, float* row, const float* turns, Index cols) {
+                   table.elementwise.turn_halves(row, cols, turns);
+                 }),
+      row_kernel("rope-neighbours", 128,
+                 [](Table table, float* row, const float* turns, Index cols) {
+                   table.elementwise.turn_neighbours(row, cols, turns);
+                 }),
+      row_kernel("gelu", 1024, activate<kernels::Activation::Gelu, false>),
+      row_kernel("swiglu", 1024, activate<kernels::Activation::None, true>),
+  };
+}
+
+}  // namespace vlm::bench

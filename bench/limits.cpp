@@ -1,0 +1,79 @@
+#include "bench/limits.h"
+
+#include <benchmark/benchmark.h>
+#include <fmt/core.h>
+
+#include <atomic>
+#include <cstring>
+#include <map>
+
+#include "base/cpu.h"
+#include "bench/stopwatch.h"
+#include "kernels/attention/kernels.h"
+#include "kernels/probes.h"
+
+namespace vlm::bench {
+namespace {
+
+constexpr Index kPiecesPerThread = 32;
+
+double measure_arithmetic(kernels::Compute& compute, double (*multiply)(Index)) {
+  constexpr Index kRounds = 100'000;
+  const Index pieces = kPiecesPerThread * compute.threads();
+  const double seconds = best_seconds(
+      8, [&] { compute.parallel_for("multiply", pieces, [&](Index, int) { multiply(kRounds); }); });
+  return multiply(kRounds) * static_cast<double>(pieces) / seconds;
+}
+
+double measure_bandwidth(kernels::Compute& compute) {
+  const Index pieces = kPiecesPerThread * compute.threads();
+  const Index piece_bytes = (Index{1} << 30) / pieces;  // Far more than any cache holds.
+  Buffer<std::byte> memory(pieces * piece_bytes);
+  std::memset(memory.data(), 1, memory.size());
+  double best = 0;
+  for (const Index streams : {1, 2, 4, 8}) {
+    const double seconds = best_seconds(4, [&] {
+      compute.parallel_for("read", pieces, [&](Index piece, int /*worker*/) {
+        benchmark::DoNotOptimize(
+            compute.table().probes.read(memory.data() + piece * piece_bytes, piece_bytes, streams));
+      });
+    });
+    best = std::max(best, static_cast<double>(memory.size()) / seconds);
+  }
+  return best;
+}
+
+}  // namespace
+
+const Limits& limits_of(kernels::Compute& compute) {
+  static std::map<std::pair<std::string_view, int>, Limits> measured;
+  const auto [entry, is_new] = measured.try_emplace({compute.isa(), compute.threads()});
+  Limits& limits = entry->second;
+  if (is_new) {
+    compute.run([&] {
+      std::ranges::transform(compute.table().probes.multiply, limits.operations_per_second.begin(),
+                             [&](auto multiply) { return measure_arithmetic(compute, multiply); });
+      limits.bytes_per_second = measure_bandwidth(compute);
+    });
+  }
+  return limits;
+}
+
+void print_limits(int threads) {
+  using enum kernels::Arithmetic;
+  fmt::print("{}, {} threads\n{:14}{:>12}{:>12}{:>12}{:>12}\n", cpu_name(), threads, "ISA",
+             "f32 GOP/s", "bf16 GOP/s", "int8 GOP/s", "read GB/s");
+  for (const kernels::Isa& isa : kernels::all_isas()) {
+    if (!isa.runs_here()) {
+      fmt::print("{:14}{:>48}\n", isa.name, "does not run here");
+      continue;
+    }
+    kernels::Compute compute(threads, kernels::Precision::Fast, isa);
+    const Limits& limits = limits_of(compute);
+    fmt::print("{:14}{:12.0f}{:>12}{:12.0f}{:12.1f}\n", isa.name, limits.of(F32) / 1e9,
+               isa.table.attention.has_bf16 ? fmt::format("{:.0f}", limits.of(Bf16) / 1e9) : "-",
+               limits.of(Int8) / 1e9, limits.bytes_per_second / 1e9);
+  }
+}
+
+}  // namespace vlm::bench

@@ -1,0 +1,120 @@
+#include "bench/model_workloads.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+#include <random>
+
+#include "base/mapped_file.h"
+#include "loaders/image/decode.h"
+
+namespace vlm::bench {
+namespace {
+
+using kernels::Compute;
+using kernels::RowMode;
+using SharedModel = std::shared_ptr<models::Model>;
+
+void append_tokens(Compute& compute, models::Decoder& decoder, models::Sequence& sequence,
+                   Index count) {
+  std::vector<TokenId> ids(ceil_div(count, ceil_div(count, models::Decoder::kMostRows)));
+  std::iota(ids.begin(), ids.end(), 0);
+  for (TokenId& id : ids) id %= static_cast<TokenId>(decoder.vocabulary());
+  for (Index left = count; left > 0; left -= std::ssize(ids)) {
+    const bool last = left <= std::ssize(ids);
+    const models::Span span{
+        &sequence, std::span(ids).first(last ? left : ids.size()), {}, last ? 1 : 0};
+    decoder.forward(compute, {&span, 1}, count < kernels::kManyRows ? RowMode::Few : RowMode::Many);
+  }
+}
+
+Workload read_image(const SharedModel& model, const std::string& path) {
+  return {"decode-and-resize", [=](Compute& /*compute*/) {
+            const auto run = [=] {
+              const loaders::Image image = loaders::decode_image(MappedFile(path).bytes());
+              model->vision->cut(image, model->vision->plan(image.width(), image.height(), {}, 0));
+            };
+            return Prepared{run, 1};
+          }};
+}
+
+/// The overview of a square picture, through tower and projector.
+Workload encode_view(const SharedModel& model) {
+  const models::ViewPlan view = model->vision->plan(448, 448, {.max_slices = 1}, 0).views.front();
+  return {fmt::format("view/{}x{}", view.size.width, view.size.height), [=](Compute& compute) {
+            const auto image = std::make_shared<loaders::Image>(view.size.width, view.size.height);
+            const auto pixels = image->mutable_pixels();
+            std::generate_n(pixels.data, pixels.rows * pixels.cols, std::minstd_rand());
+            const auto tokens = std::make_shared<RowBuffer>();
+            const auto run = [=, &compute] {
+              model->vision->encode(compute, *image,
+                                    tokens->shape(view.tokens, model->decoder.width()));
+            };
+            return Prepared{run, 1};
+          }};
+}
+
+Workload prefill(const SharedModel& model, Index tokens, kernels::CacheFormat format) {
+  return {fmt::format("prefill/tokens:{}", tokens), [=](Compute& compute) {
+            const auto run = [=, &compute] {
+              models::Sequence sequence = model->decoder.new_sequence(format);
+              append_tokens(compute, model->decoder, sequence, tokens);
+            };
+            return Prepared{run, tokens};
+          }};
+}
+
+Workload decode(const SharedModel& model, Index context, Index batch, kernels::CacheFormat format) {
+  constexpr Index kSteps = 16;
+  return {fmt::format("decode/context:{}/batch:{}", context, batch), [=](Compute& compute) {
+            const auto sequences = std::make_shared<std::vector<models::Sequence>>();
+            for (Index i = 0; i < batch; ++i) {
+              append_tokens(compute, model->decoder,
+                            sequences->emplace_back(model->decoder.new_sequence(format)), context);
+            }
+            const auto run = [=, &compute] {
+              const TokenId id = 1;
+              std::vector<models::Span> spans;
+              for (models::Sequence& sequence : *sequences) {
+                sequence = sequence.fork(context);
+                spans.push_back({&sequence, {&id, 1}, {}, 1});
+              }
+              for (Index step = 0; step < kSteps; ++step)
+                model->decoder.forward(compute, spans, RowMode::Few);
+            };
+            return Prepared{run, kSteps * batch};
+          }};
+}
+
+}  // namespace
+
+std::vector<Workload> model_phases(const ModelOptions& options) {
+  const auto model =
+      std::make_shared<models::Model>(models::load_model(options.name, {options.projector}));
+  std::vector<Workload> phases;
+  if (model->vision != nullptr) {
+    if (!options.image.empty()) phases.push_back(read_image(model, options.image));
+    phases.push_back(encode_view(model));
+  }
+  for (const Index tokens : options.prompt_tokens)
+    phases.push_back(prefill(model, tokens, options.cache_format));
+  for (const Index context : options.contexts) {
+    for (const Index batch : options.batches) {
+      phases.push_back(decode(model, context, batch, options.cache_format));
+    }
+  }
+  return phases;
+}
+
+std::vector<MatrixShape> matrix_shapes(const loaders::Checkpoint& checkpoint) {
+  std::vector<MatrixShape> shapes;
+  for (const loaders::Tensor& tensor : checkpoint.tensors()) {
+    if (tensor.shape.size() != 2) continue;
+    const MatrixShape shape{tensor.format, tensor.shape[0], tensor.shape[1]};
+    if (std::ranges::find(shapes, shape) == shapes.end()) shapes.push_back(shape);
+  }
+  return shapes;
+}
+
+}  // namespace vlm::bench
