@@ -8,6 +8,7 @@
 #include "engine/arguments.h"
 #include "engine/row_modes.h"
 #include "engine/text/tokenizer.h"
+#include "loaders/tuning_profile.h"
 
 namespace vlm::engine {
 namespace {
@@ -80,6 +81,7 @@ Engine::Engine(models::Model model, const vlm_engine_options& options)
       pixel_gate_(std::clamp(compute_.threads() / 2, 2, 8)),
       scheduler_(model_, compute_, cache_, kernel_format(cache_format_),
                  check_range("max_batch", options.max_batch, 1, kMostBatch)) {
+  compute_.tuning() = loaders::load_tuning(compute_.isa());
   log(VLM_LOG_INFO,
       fmt::format("loaded {}: {} kernels, {} threads, a context of {} tokens",
                   model_.checkpoint.path().string(), compute_.isa(), compute_.threads(), context_));

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <functional>
 #include <random>
+#include <string>
 
 #include "engine/arguments.h"
 #include "loaders/image/decode.h"

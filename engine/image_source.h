@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <optional>
 #include <span>
-#include <string>
 
 #include "base/mapped_file.h"
 #include "engine/transcript.h"

@@ -32,6 +32,10 @@ void Job::reuse_cache() {
   if (progress_.views.total > 0) progress_.views.done = progress_.views.total - views_left();
 }
 
+void Job::count_packing(Clock::time_point start) {
+  if (needs_encoding()) progress_.encode_time += Clock::now() - std::max(start, submitted_at_);
+}
+
 void Job::encode(models::Vision& vision, kernels::Compute& compute) {
   JobImage& image = *std::ranges::find_if(
       order_.images, [](const JobImage& candidate) { return !candidate.views.empty(); });

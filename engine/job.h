@@ -56,6 +56,8 @@ class Job {
   void reuse_cache();
 
   bool needs_encoding() const { return views_left() > 0; }
+  /// The tower has been packing since `start`. What this job waited of that counts as encoding.
+  void count_packing(Clock::time_point start);
   /// Encodes the next image.
   void encode(models::Vision& vision, kernels::Compute& compute);
 
@@ -83,6 +85,7 @@ class Job {
   Index width_;
   Cache& cache_;
   std::vector<const float*> row_embeddings_;  ///< For each row of a prompt that has images.
+  Clock::time_point submitted_at_ = Clock::now();
   PromptProgress progress_;
   std::string piece_;
   bool ended_ = false;

@@ -71,15 +71,11 @@ void Scheduler::run() noexcept {
     } else {
       step();
     }
-    for (auto job = running_.begin(); job != running_.end();) {
-      if (!job->over()) {
-        ++job;
-        continue;
-      }
-      // A chat goes on from an answer that was cut short.
-      if (!job->ended()) job->store_prefix();
-      job = running_.erase(job);
-    }
+    running_.remove_if([](Job& job) {
+      if (!job.over()) return false;
+      if (!job.ended()) job.store_prefix();  // A chat goes on from an answer that was cancelled.
+      return true;
+    });
   }
 }
 
@@ -96,10 +92,14 @@ bool Scheduler::wait_for_work() {
 }
 
 void Scheduler::prepare_vision() {
+  const Clock::time_point start = Clock::now();
   try {
     compute_.run([&] { model_.vision->prepare(compute_); }, [&] { return stopping_.load(); });
   } catch (...) {  // NOLINT(bugprone-empty-catch): encoding tries again, with a job to report to.
   }
+  const std::scoped_lock lock(mutex_);
+  for (Job& job : running_) job.count_packing(start);
+  for (Job& job : waiting_) job.count_packing(start);
 }
 
 void Scheduler::step() {

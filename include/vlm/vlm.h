@@ -299,7 +299,7 @@ typedef struct vlm_result {
   size_t logprobs_per_token;
 
   double image_decode_s;  ///< Decoding, resizing and slicing.
-  double encode_s;
+  double encode_s;        ///< With any wait for the tower to be packed, on its first use.
   double prefill_s;
   double first_token_s;  ///< From the start of the call. 0 if there was no token.
   double decode_s;       ///< The tokens after the first.

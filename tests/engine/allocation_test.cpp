@@ -103,7 +103,9 @@ TEST_CASE("in a batch, an allocation that fails costs at most one request") {
 }
 
 TEST_CASE("the token loop allocates only as the cache of keys and values grows") {
-  const Engine engine{Options()};
+  Options options;
+  options.threads = 1;
+  const Engine engine(options);
   Question question("go on");
   question.top_logprobs = 0;
   question.temperature = 1;
