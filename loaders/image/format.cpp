@@ -16,7 +16,7 @@ struct Signature {
   std::string_view pattern;  ///< '?' stands for any byte.
 };
 
-// The first match wins: Canon's raw files are also TIFF files.
+// The first match wins: Canon's raw files also look like TIFF or HEIF.
 constexpr auto kSignatures = std::to_array<Signature>({
     {Jpeg, "\xFF\xD8\xFF"},
     {Png, "\x89PNG\r\n\x1A\n"},

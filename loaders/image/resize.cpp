@@ -44,8 +44,9 @@ class AxisFilter {
       const Index first = std::max<Index>(static_cast<Index>(std::floor(center - reach + 0.5)), 0);
       const Index end = std::min(static_cast<Index>(std::floor(center + reach + 0.5)), from);
       values.clear();
-      for (Index j = first; j < end; ++j)
+      for (Index j = first; j < end; ++j) {
         values.push_back(curve((j - center + 0.5) * (1 / stretch)));
+      }
 
       const double sum = std::accumulate(values.begin(), values.end(), 0.0);
       std::int32_t* weights = weights_.data() + i * most_taps;

@@ -9,7 +9,7 @@
 namespace vlm::loaders {
 namespace {
 
-// Offsets in the file. Those from the width on are not those of OS/2's header.
+// Offsets in the file.
 constexpr std::size_t kPixelOffsetField = 10;
 constexpr std::size_t kInfoSizeField = 14;
 constexpr std::size_t kWidthField = 18;
@@ -18,6 +18,8 @@ constexpr std::size_t kPlanesField = 26;
 constexpr std::size_t kBitsField = 28;
 constexpr std::size_t kCompressionField = 30;
 constexpr std::size_t kMasksField = 54;
+constexpr std::size_t kOs2HeightField = 20;
+constexpr std::size_t kOs2BitsField = 24;
 
 // The info header's size tells its version.
 constexpr std::uint32_t kOs2Info = 12;
@@ -38,8 +40,9 @@ class BmpDecoder final : public ImageDecoder {
     if (bytes_.size() < kInfoSizeField + info_size_) fail_damaged(ImageFormat::Bmp, kEndsEarly);
     const bool os2 = info_size_ == kOs2Info;
     const std::uint32_t width = field(kWidthField, os2 ? 2 : 4);
-    signed_height_ = static_cast<std::int32_t>(os2 ? field(20, 2) : field(kHeightField, 4));
-    bits_ = field(os2 ? 24 : kBitsField, 2);
+    signed_height_ =
+        static_cast<std::int32_t>(os2 ? field(kOs2HeightField, 2) : field(kHeightField, 4));
+    bits_ = field(os2 ? kOs2BitsField : kBitsField, 2);
     compression_ = os2 ? kUncompressed : field(kCompressionField, 4);
 
     if (compression_ == kRle8 || compression_ == kRle4) {
@@ -58,8 +61,9 @@ class BmpDecoder final : public ImageDecoder {
   void read_pixels(Canvas& canvas) override {
     const std::size_t offset = field(kPixelOffsetField, 4);
     const std::size_t size = ceil_div(header_.width * bits_, 32) * 4 * header_.height;
-    if (offset < kInfoSizeField + info_size_)
-      fail_damaged(ImageFormat::Bmp, "no room for a header");
+    if (offset < kInfoSizeField + info_size_ + (has_palette() ? 1 : 0)) {
+      fail_damaged(ImageFormat::Bmp, "its pixels overlap its header or palette");
+    }
     if (offset + size > bytes_.size()) fail_damaged(ImageFormat::Bmp, kEndsEarly);
     std::vector<std::byte> file = version4_header(offset);
     const auto pixels = bytes_.subspan(offset, size);
@@ -71,6 +75,8 @@ class BmpDecoder final : public ImageDecoder {
   std::uint32_t field(std::size_t offset, std::size_t size) const {
     return integer_at(bytes_, offset, size, std::endian::little);
   }
+
+  bool has_palette() const { return bits_ <= 8; }
 
   /// Red, green, blue and alpha.
   std::array<std::uint32_t, 4> masks() const {
@@ -84,7 +90,7 @@ class BmpDecoder final : public ImageDecoder {
   /// OS/2's and Photoshop's headers, short palettes, and a gap before the pixels.
   std::vector<std::byte> version4_header(std::size_t pixel_offset) const {
     constexpr std::size_t kPalette = kInfoSizeField + kVersion4Info;
-    const std::size_t colors = bits_ <= 8 ? std::size_t{1} << bits_ : 0;
+    const std::size_t colors = has_palette() ? std::size_t{1} << bits_ : 0;
     std::vector<std::byte> header(kPalette + 4 * colors);
     const auto put = [&](std::size_t offset, std::size_t size, std::size_t value) {
       for (std::size_t i = 0; i < size; ++i) header[offset + i] = std::byte(value >> 8 * i);

@@ -34,7 +34,7 @@ class TiffDecoder final : public ImageDecoder {
     if (samples_) {
       read_blocks(*samples_, canvas);
     } else {
-      read_as_rgba(canvas);
+      read_ycbcr(canvas);
     }
   }
 
@@ -58,9 +58,7 @@ class TiffDecoder final : public ImageDecoder {
       fail_unsupported(ImageFormat::Tiff, "a compression that this libtiff lacks");
     }
     const auto photometric = file_.tag<std::uint16_t>(TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISWHITE);
-    if (photometric != PHOTOMETRIC_YCBCR && photometric != PHOTOMETRIC_CIELAB) {
-      samples_.emplace(file_, photometric);
-    }
+    if (photometric != PHOTOMETRIC_YCBCR) samples_.emplace(file_, photometric);
   }
 
   /// A strip is a tile as wide as the page.
@@ -103,8 +101,8 @@ class TiffDecoder final : public ImageDecoder {
     });
   }
 
-  /// libtiff converts YCbCr and Lab. Asking for the page's own orientation keeps it as stored.
-  void read_as_rgba(Canvas& canvas) {
+  /// libtiff converts YCbCr. Asking for the page's own orientation keeps it as stored.
+  void read_ycbcr(Canvas& canvas) {
     static_assert(std::endian::native == std::endian::little, "libtiff packs red in the low byte");
     Buffer<std::uint32_t> pixels(width_ * height_);
     file_.require([&] {

@@ -38,7 +38,7 @@ TiffSamples::TiffSamples(const TiffFile& file, std::uint16_t photometric)
       layout_ = PixelLayout::Cmyk;
       for (int sample = 0; sample < 4; ++sample) add_ramp(sample);
       break;
-    default: refuse("an unusual colour space");
+    default: refuse("Lab or another unusual colour space");
   }
   if (channels_.back().sample >= samples_per_pixel_) {
     fail_damaged(ImageFormat::Tiff, "too few channels for its colour space");

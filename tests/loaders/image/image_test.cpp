@@ -88,7 +88,8 @@ TEST_CASE("each orientation turns lines upright as they arrive") {
   for (Index y = 0; y < stored.height(); y += lines) {
     canvas.append(stored.pixels().slice_rows(y, lines), PixelLayout::Rgb);
   }
-  CHECK(reds_of(std::move(canvas).finish()) == upright);
+  const Image image = std::move(canvas).finish();
+  CHECK(reds_of(image) == upright);
 }
 
 TEST_CASE("EXIF is read in both byte orders, and ignored when cut") {

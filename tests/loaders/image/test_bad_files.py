@@ -74,6 +74,20 @@ def test_a_tiff_that_lost_its_later_pages_is_refused(probe):
         probe.decode(file[: len(file) // 2])
 
 
+def test_a_bmp_without_its_palette_is_refused(probe):
+    with pytest.raises(RefusedError, match=r"^bad the BMP"):
+        probe.decode(files.bmp(noise(1), 8))
+
+
+def test_a_jpeg_with_endless_scans_is_refused(probe):
+    file = save(noisy_image("L"), "JPEG", progressive=True)
+    start = file.index(b"\xff\xda")
+    first_scan = bytearray(file[start : file.index(b"\xff\xc4", start)])
+    first_scan[9] = 0  # With no bits left to refine, a scan may repeat.
+    with pytest.raises(RefusedError, match="too many scans"):
+        probe.decode(file[:start] + first_scan * 300 + b"\xff\xd9")
+
+
 def claim_size(name, side):
     file = bytearray(FILES[name]())
     if name == "jpeg":
@@ -104,6 +118,7 @@ def test_a_picture_past_the_limit_is_refused(probe, name, side):
         ("JPEG2000", "RGB", {}, "JPEG 2000"),
         ("ICO", "RGB", {}, "ICO"),
         ("PPM", "RGB", {}, "Netpbm"),
+        ("TIFF", "LAB", {}, "Lab"),
         ("TIFF", "F", {}, "floating-point"),
         ("TIFF", "RGB", {"tiffinfo": {50706: b"\1\4\0\0"}}, "camera raw"),
     ],
