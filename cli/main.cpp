@@ -1,3 +1,6 @@
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <csignal>
 #include <exception>
 #include <new>
@@ -17,6 +20,13 @@ namespace {
 constexpr int kFailure = 1;
 constexpr int kBadUsage = 2;
 
+/// Otherwise a file would take the number of a closed stream, and get what is written to that.
+void reserve_standard_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+  }
+}
+
 void run(const Options& options) {
   if (!options.folder.empty()) return answer_folder(options);
   if (options.prompt) return answer_question(options);
@@ -25,6 +35,9 @@ void run(const Options& options) {
 
 int exit_status_of(std::span<char* const> arguments) {
   try {
+    reserve_standard_streams();
+    // A limit on the size of files is then reported as a full disk is.
+    std::signal(SIGXFSZ, SIG_IGN);
     catch_interrupts();
     if (const std::optional<Options> options = parse_options(arguments)) run(*options);
     throw_if_interrupted();
@@ -48,7 +61,5 @@ int exit_status_of(std::span<char* const> arguments) {
 
 int main(int argc, char** argv) {
   vlm::cli::process_start();
-  // A limit on the size of files is then reported as a full disk is.
-  std::signal(SIGXFSZ, SIG_IGN);
   return vlm::cli::exit_status_of({argv + 1, argv + argc});
 }

@@ -32,6 +32,11 @@ unsigned char insert_paste(EditLine* editor, int) {
   return CC_REFRESH;
 }
 
+unsigned char discard_line(EditLine*, int) {
+  interrupt();
+  return CC_EOF;
+}
+
 const char* prompt(EditLine*) { return "> "; }
 
 EditLine* create_editor() {
@@ -56,6 +61,10 @@ LineEditor::LineEditor() : history_(history_init(), history_end), editor_(create
   el_set(editor, EL_SIGNAL, 1);
   el_set(editor, EL_ADDFN, "paste", "Insert pasted text", insert_paste);
   el_set(editor, EL_BIND, kPasteStart, "paste", nullptr);
+  // While editing, Ctrl-C is a key: a signal that came between two reads would wake neither.
+  el_set(editor, EL_SETTY, "-d", "-intr", nullptr);
+  el_set(editor, EL_ADDFN, "discard", "Discard the line", discard_line);
+  el_set(editor, EL_BIND, "^C", "discard", nullptr);
   // As in a shell; libedit's own bindings differ.
   el_set(editor, EL_BIND, "^R", "em-inc-search-prev", nullptr);
   el_set(editor, EL_BIND, "^W", "ed-delete-prev-word", nullptr);

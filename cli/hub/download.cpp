@@ -42,17 +42,18 @@ std::vector<HubFile> choose_files(const loaders::HubName& name, std::span<const 
 
 void download_files(const HubCache& cache, std::span<const HubFile> files,
                     const std::string& label) {
+  std::vector<std::uint64_t> earlier;
   std::uint64_t done = 0;
   std::uint64_t total = 0;
   for (const HubFile& file : files) {
-    done += cache.bytes_here(file);
+    done += earlier.emplace_back(cache.bytes_here(file));
     total += file.size;
   }
   ProgressBar bar(label, ProgressBar::Unit::Bytes, done, total);
-  for (const HubFile& file : files) {
-    done -= cache.bytes_here(file);
-    cache.download(file, [&](std::uint64_t bytes) { bar.update(done + bytes); });
-    done += file.size;
+  for (std::size_t index = 0; index < files.size(); ++index) {
+    done -= earlier[index];
+    cache.download(files[index], [&](std::uint64_t bytes) { bar.update(done + bytes); });
+    done += files[index].size;
   }
 }
 

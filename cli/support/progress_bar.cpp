@@ -12,6 +12,7 @@ namespace {
 
 constexpr int kBarColumns = 20;
 constexpr double kSecondsBetweenDraws = 0.1;
+constexpr double kSecondsToSettle = 3;
 
 std::string format_duration(double seconds) {
   const auto whole = static_cast<std::int64_t>(std::ceil(seconds));
@@ -39,7 +40,8 @@ void ProgressBar::update(std::uint64_t done) {
   std::string line = fmt::format("[{:-<{}}] ", bar, kBarColumns);
   line += unit_ == Unit::Bytes ? fmt::format("{}/{} MB", done / kMegabyte, total_ / kMegabyte)
                                : fmt::format("{}/{}", done, total_);
-  if (done > initial_) {
+  // A download's first moments are all latency.
+  if (done > initial_ && (unit_ == Unit::Items || seconds_since(start_) > kSecondsToSettle)) {
     const double rate = static_cast<double>(done - initial_) / seconds_since(start_);
     line += fmt::format(", {} left", format_duration(static_cast<double>(total_ - done) / rate));
   }
