@@ -43,6 +43,15 @@ struct Name {
   bool is_later_part;
 };
 
+/// By content. A file too damaged to tell goes by its name, so that the damage can be reported.
+bool is_projector(const fs::path& file) {
+  try {
+    return read_gguf_architecture(MappedFile(file).bytes(), file.string()) == "clip";
+  } catch (const Error&) {
+    return Name(file).is_projector();
+  }
+}
+
 std::vector<Name> first_parts(std::span<const fs::path> files, bool projectors) {
   std::vector<Name> names;
   for (const fs::path& file : files) {
@@ -62,6 +71,12 @@ const Name& best_of(const std::vector<Name>& names, std::span<const std::string_
   return *std::ranges::min_element(names, {}, [&](const Name& name) { return rank(name, quants); });
 }
 
+std::string without_quant(const Name& name) {
+  const std::size_t index = rank(name, kModelQuants);
+  if (index == kModelQuants.size()) return name.stem;
+  return name.stem.substr(0, name.stem.size() - kModelQuants[index].size());
+}
+
 }  // namespace
 
 std::optional<fs::path> choose_model(std::span<const fs::path> files, std::string_view quant) {
@@ -71,21 +86,23 @@ std::optional<fs::path> choose_model(std::span<const fs::path> files, std::strin
                 [&](const Name& name) { return !wanted.empty() && !name.has_quant(wanted); });
   if (names.empty()) return std::nullopt;
 
-  // The others must be the same model: the same name up to the quantization.
+  return best_of(names, kModelQuants).path;
+}
+
+std::optional<fs::path> choose_model_in_folder(const fs::path& folder) {
+  std::vector<fs::path> files = list_folder(folder, ".gguf");
+  std::erase_if(files, is_projector);
+  const std::vector<Name> names = first_parts(files, /*projectors=*/false);
+  if (names.empty()) return std::nullopt;
+
   const Name& best = best_of(names, kModelQuants);
-  const std::size_t best_rank = rank(best, kModelQuants);
-  const bool labelled = best_rank < kModelQuants.size();
-  const std::string model =
-      best.stem.substr(0, best.stem.size() - (labelled ? kModelQuants[best_rank].size() : 0));
-  const auto is_rival = [&](const Name& name) {
-    const std::size_t name_rank = rank(name, kModelQuants);
-    if (&name == &best) return false;
-    if (name_rank == kModelQuants.size()) return !name.stem.starts_with(model);
-    return name.stem != model + std::string(kModelQuants[name_rank]);
-  };
-  if (const auto rival = std::ranges::find_if(names, is_rival); rival != names.end()) {
+  const std::string model = without_quant(best);
+  for (const Name& name : names) {
+    // A label that is not in the list cannot be cut off, so only the start is compared.
+    const bool labelled = without_quant(name) != name.stem;
+    if (labelled ? without_quant(name) == model : name.stem.starts_with(model)) continue;
     fail(ErrorCode::InvalidArgument, "there are several models, such as {} and {}; name one file",
-         best.path.string(), rival->path.string());
+         best.path.string(), name.path.string());
   }
   return best.path;
 }
@@ -94,14 +111,6 @@ std::optional<fs::path> choose_projector(std::span<const fs::path> files) {
   const std::vector<Name> names = first_parts(files, /*projectors=*/true);
   if (names.empty()) return std::nullopt;
   return best_of(names, kProjectorQuants).path;
-}
-
-bool is_projector(const fs::path& file) {
-  try {
-    return read_gguf_architecture(MappedFile(file).bytes(), file.string()) == "clip";
-  } catch (const Error&) {
-    return Name(file).is_projector();
-  }
 }
 
 std::vector<fs::path> projectors_beside(const fs::path& model) {

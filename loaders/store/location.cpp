@@ -1,7 +1,5 @@
 #include "loaders/store/location.h"
 
-#include <vector>
-
 #include "base/error.h"
 #include "loaders/folder.h"
 #include "loaders/store/gguf_choice.h"
@@ -17,9 +15,7 @@ namespace fs = std::filesystem;
 fs::path model_in_folder(const fs::path& folder) {
   if (is_present(folder / "config.json") && !list_folder(folder, ".safetensors").empty())
     return folder;
-  std::vector<fs::path> ggufs = list_folder(folder, ".gguf");
-  std::erase_if(ggufs, is_projector);
-  return choose_model(ggufs, "").value_or(folder);
+  return choose_model_in_folder(folder).value_or(folder);
 }
 
 }  // namespace

@@ -1,5 +1,9 @@
 add_subdirectory(layers)
 
+vlm_add_test(models
+  SOURCES load_test.cpp minicpm_v_test.cpp plan_test.cpp small_minicpm.cpp
+  USES vlm_models)
+
 # For pytest
 foreach(probe tower views)
   add_executable(probe-${probe} probe_${probe}.cpp)

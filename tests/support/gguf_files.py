@@ -66,9 +66,15 @@ def finish(writer: gguf.GGUFWriter) -> None:
     writer.close()
 
 
-def add_vocabulary(writer: gguf.GGUFWriter, tokenizer: Any, splitter: str, template: str) -> None:
+def add_vocabulary(
+    writer: gguf.GGUFWriter, tokenizer: Any, splitter: str, template: str, mislabel: bool
+) -> None:
     ids = tokenizer.get_vocab()
-    added = tokenizer.added_tokens_decoder
+    added = set(tokenizer.added_tokens_decoder)
+    if mislabel:
+        added.add(0)
+        writer.add_pad_token_id(0)
+        writer.add_bos_token_id(ids["<|im_start|>"])
     merges = json.loads(tokenizer.backend_tokenizer.to_str())["model"]["merges"]
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre(splitter)
@@ -111,14 +117,18 @@ def write_decoder(
     splitter: str = "qwen2",
     template: str | None = None,
     tensors_a_part: int = 0,
+    mislabel: bool = False,
 ) -> Path:
-    """Also gives `model` the weights that the file holds. Returns the file, or its first part."""
+    """Also gives `model` the weights that the file holds. Returns the file, or its first part.
+
+    `mislabel` does as MiniCPM-V's file: token 0 is called padding, and an unused BOS is declared.
+    """
     body = model.get_decoder()
     architecture = body.config.model_type
     head_size = body.layers[0].self_attn.head_dim
     writer = gguf.GGUFWriter(path, architecture, split_max_tensors=tensors_a_part)
     add_decoder_keys(writer, body, head_size)
-    add_vocabulary(writer, tokenizer, splitter, template or tokenizer.chat_template)
+    add_vocabulary(writer, tokenizer, splitter, template or tokenizer.chat_template, mislabel)
 
     tensors = dict(body.named_parameters())
     if model.lm_head.weight is not body.embed_tokens.weight:
@@ -138,7 +148,7 @@ def write_decoder(
 def write_projector(
     path: Path, tower: Any, own_tensors: Tensors, keys: Mapping[str, Any], *, swap_mlp: bool
 ) -> Path:
-    """A SigLIP tower in F16, with a projector's tensors and keys, which may override the tower's."""
+    """A SigLIP tower in F16, with a projector's tensors. `keys` may override the tower's."""
     config = tower.config
     writer = gguf.GGUFWriter(path, "clip")
     tower_keys = {

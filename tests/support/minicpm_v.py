@@ -148,4 +148,6 @@ class MiniCpmV(nn.Module):
         } | keys
         resampler = self.resampler.gguf_tensors()
         gguf_files.write_projector(folder / "mmproj.gguf", self.vpm, resampler, keys, swap_mlp=True)
-        return gguf_files.write_decoder(folder / "model.gguf", self.llm, self.tokenizer)
+        return gguf_files.write_decoder(
+            folder / "model.gguf", self.llm, self.tokenizer, mislabel=True
+        )

@@ -49,7 +49,7 @@ def image_flags(paths: Sequence[Path]) -> list[object]:
 
 @torch.no_grad()
 def cached(snapshot: Path, inputs: torch.Tensor, compute: Callable[[], torch.Tensor]) -> Any:
-    """A slow result of a published snapshot's weights, kept on disk. Its folder names its commit."""
+    """A slow result of published weights, kept on disk. A snapshot is named for its commit."""
     key = hashlib.sha256(f"{snapshot.name} {transformers.__version__} {inputs.shape}".encode())
     key.update(inputs.contiguous().numpy())
     path = CACHE / f"{key.hexdigest()}.pt"
