@@ -46,7 +46,6 @@ CpuFeatures detect_features() {
   features.avx512_bf16 = features.avx512 && __builtin_cpu_supports("avx512bf16");
   features.amx = features.avx512_bf16 && (cpuid(7, 0).edx & kAmxBf16TileInt8) == kAmxBf16TileInt8;
 #elif defined(__aarch64__)
-  features.neon = true;
   features.neon_dotprod = (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
   features.neon_i8mm = features.neon_dotprod && (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0;
 #endif

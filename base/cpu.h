@@ -14,7 +14,6 @@ struct CpuFeatures {
   bool avx512 = false;  ///< F, BW, DQ, VL and VNNI.
   bool avx512_bf16 = false;
   bool amx = false;  ///< Tiles, int8 and bf16. Using them needs request_amx_permission().
-  bool neon = false;
   bool neon_dotprod = false;
   bool neon_i8mm = false;
 };

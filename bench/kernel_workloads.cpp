@@ -142,13 +142,12 @@ Workload view_attention(Index patches, Index heads, Index head_size, Arithmetic 
                       kArithmeticNames.at(static_cast<int>(scores)), heads, head_size, patches),
           [=](Compute& compute) {
             const Operand inputs(3 * patches, heads * head_size);
-            const Operand output(patches, heads * head_size);
             auto pages = models::view_pages(compute, heads, head_size, scores);
             auto run = [=, &compute]() mutable {
               const auto part = [&](Index index) {
                 return inputs->slice_rows(index * patches, patches);
               };
-              const kernels::AttentionSpan span{&pages, 0, part(0), part(1), part(2), *output};
+              const kernels::AttentionSpan span{&pages, 0, part(0), part(1), part(2), part(2)};
               kernels::attend(compute, {&span, 1}, kernels::Mask::None);
             };
             return Prepared{std::move(run)};

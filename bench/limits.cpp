@@ -64,6 +64,7 @@ void print_limits(int threads) {
   fmt::print("{}, {} threads\n{:14}{:>12}{:>12}{:>12}{:>12}\n", cpu_name(), threads, "ISA",
              "f32 GOP/s", "bf16 GOP/s", "int8 GOP/s", "read GB/s");
   for (const kernels::Isa& isa : kernels::all_isas()) {
+    if (isa.name.starts_with("emulated")) continue;
     if (!isa.runs_here()) {
       fmt::print("{:14}{:>48}\n", isa.name, "does not run here");
       continue;

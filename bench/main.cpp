@@ -43,7 +43,8 @@ std::vector<const kernels::Isa*> chosen_isas(const std::vector<std::string>& nam
   for (const std::string& name : names) {
     if (name != "all") isas.push_back(&kernels::choose_isa(name));
     for (const kernels::Isa& isa : kernels::all_isas()) {
-      if (name == "all" && isa.runs_here()) isas.push_back(&isa);
+      if (name == "all" && !isa.name.starts_with("emulated") && isa.runs_here())
+        isas.push_back(&isa);
     }
   }
   return isas;

@@ -12,17 +12,26 @@
 namespace vlm::bench {
 namespace {
 
-void report(benchmark::State& state, const kernels::Tally& tally, Index items, const Limits& limits,
-            double seconds) {
+/// Runs the benchmark's loop. Rates are of its best run, since noise only ever adds time; the time
+/// that Google Benchmark prints beside them is the mean.
+void time_runs(benchmark::State& state, kernels::Compute& compute, const Prepared& prepared,
+               const Limits& limits) {
+  double seconds = std::numeric_limits<double>::infinity();
+  while (state.KeepRunning()) {
+    compute.tally() = {};
+    seconds = std::min(seconds, best_seconds(1, prepared.run));
+  }
+  const kernels::Tally& tally = compute.tally();
   const double operations = std::reduce(tally.operations.begin(), tally.operations.end());
   const double arithmetic_seconds =
       std::transform_reduce(tally.operations.begin(), tally.operations.end(),
                             limits.operations_per_second.begin(), 0.0, std::plus(), std::divides());
   const double least_seconds =
       std::max(arithmetic_seconds, tally.streamed_bytes / limits.bytes_per_second);
+  state.counters["best_ms"] = seconds * 1e3;
   if (operations > 0) state.counters["GOP/s"] = operations / seconds / 1e9;
   if (tally.streamed_bytes > 0) state.counters["GB/s"] = tally.streamed_bytes / seconds / 1e9;
-  if (items > 0) state.counters["items/s"] = static_cast<double>(items) / seconds;
+  if (prepared.items > 0) state.counters["items/s"] = static_cast<double>(prepared.items) / seconds;
   if (least_seconds > 0) state.counters["limit%"] = 100 * least_seconds / seconds;
 }
 
@@ -53,13 +62,7 @@ void register_workload(const Workload& workload, int threads, kernels::Precision
       });
     }
     const Limits& limits = limits_of(*ready.compute);
-    ready.compute->run([&] {
-      ready.compute->tally() = {};
-      const Stopwatch stopwatch;
-      while (state.KeepRunning()) ready.prepared.run();
-      report(state, ready.compute->tally(), ready.prepared.items * state.iterations(), limits,
-             stopwatch.seconds());
-    });
+    ready.compute->run([&] { time_runs(state, *ready.compute, ready.prepared, limits); });
   };
   benchmark::RegisterBenchmark(name.c_str(), measure)->UseRealTime()->Unit(benchmark::kMillisecond);
 }

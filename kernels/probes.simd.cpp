@@ -3,23 +3,21 @@
 #include "base/memory.h"
 #include "kernels/simd/tile.h"
 
+#if defined(VLM_TILES)
+#include "kernels/simd/amx.h"
+#endif
+
 namespace vlm::kernels::VLM_ISA {
 namespace {
 
-/// Makes the compiler treat a vector as unknown and as used.
-template <class Vector>
-VLM_INLINE void pin(Vector& vector) {
-#if defined(__x86_64__)
-  asm volatile("" : "+v"(vector));
-#elif defined(__aarch64__)
-  asm volatile("" : "+w"(vector));
-#else
-  asm volatile("" : "+m"(vector));
-#endif
+/// The operations in `count` vectors of sums, each over one word.
+template <class Products>
+constexpr double operations(Index count) {
+  return 2.0 * Products::kDepth * kLanes * static_cast<double>(count);
 }
 
 template <class Products>
-double multiply(Index rounds) {
+double multiply_vectors(Index rounds) {
   constexpr int kChains = kRegisters == 32 ? 24 : 12;
   std::array<typename Products::Sum, kChains> sums{};
   U32 columns{};
@@ -28,11 +26,31 @@ double multiply(Index rounds) {
   for (Index round = 0; round < rounds; ++round) {
     unroll<kChains>([&](auto chain) VLM_LAMBDA {
       pin(row);
+#if defined(__ARM_FEATURE_MATMUL_INT8)
+      if constexpr (Products::kDepth == 4) {
+        if (chain % 2 == 0) sums[chain] = multiply_blocks(sums[chain], row, columns);
+        return pin(sums[chain]);
+      }
+#endif
       sums[chain] = Products::add(sums[chain], columns, row);
       pin(sums[chain]);
     });
   }
-  return 2.0 * Products::kDepth * kLanes * kChains * static_cast<double>(rounds);
+  return operations<Products>(kChains * rounds);
+}
+
+template <class Products>
+double multiply(Index rounds) {
+#if defined(VLM_TILES)
+  if constexpr (tiles::Multiplies<Products>) {
+    const tiles::Session session;
+    for (Index round = 0; round < rounds; ++round) {
+      unroll<4>([](auto sums) VLM_LAMBDA { tiles::multiply<Products, sums, 4, 5>(); });
+    }
+    return operations<Products>(rounds * 4 * tiles::kSide * tiles::kSide * tiles::kSide / kLanes);
+  }
+#endif
+  return multiply_vectors<Products>(rounds);
 }
 
 std::uint32_t read(const std::byte* data, Index bytes, Index streams) {

@@ -20,6 +20,12 @@ VLM_DECLARE_ISA(avx2)
 VLM_DECLARE_ISA(avxvnni)
 VLM_DECLARE_ISA(avx512_vnni)
 VLM_DECLARE_ISA(avx512_bf16)
+VLM_DECLARE_ISA(amx)
+VLM_DECLARE_ISA(emulated_amx_portable)
+VLM_DECLARE_ISA(emulated_amx_avx512)
+VLM_DECLARE_ISA(neon_plain)
+VLM_DECLARE_ISA(neon_dotprod)
+VLM_DECLARE_ISA(neon_i8mm)
 
 namespace {
 
@@ -30,10 +36,23 @@ constexpr std::array kIsas {
       Isa{"avxvnni", avxvnni::kTable, [] { return cpu_features().avx_vnni; }},
       Isa{"avx512-vnni", avx512_vnni::kTable, [] { return cpu_features().avx512; }},
       Isa{"avx512-bf16", avx512_bf16::kTable, [] { return cpu_features().avx512_bf16; }},
+      // It has passed on emulated tiles only, so it is not yet a default.
+      Isa{"amx", amx::kTable, [] { return cpu_features().amx && request_amx_permission(); }, false},
+#if defined(VLM_EMULATE_TILES)
+      Isa{"emulated-amx-portable", emulated_amx_portable::kTable, [] { return true; }, false},
+      Isa{"emulated-amx-avx512", emulated_amx_avx512::kTable,
+          [] { return cpu_features().avx512_bf16; }, false},
+#endif
+#elif defined(__aarch64__)
+      Isa{"neon-plain", neon_plain::kTable, [] { return true; }},
+      Isa{"neon-dotprod", neon_dotprod::kTable, [] { return cpu_features().neon_dotprod; }},
+      Isa{"neon-i8mm", neon_i8mm::kTable, [] { return cpu_features().neon_i8mm; }},
 #endif
 };
 
-std::string_view family_of(const Isa& isa) { return isa.name.substr(0, isa.name.find('-')); }
+std::string_view family_of(const Isa& isa) {
+  return isa.by_default ? isa.name.substr(0, isa.name.find('-')) : isa.name;
+}
 
 [[noreturn]] void fail_unknown(std::string_view ceiling) {
   std::string names;
@@ -57,7 +76,9 @@ const Isa& choose_isa(std::string_view ceiling) {
     return ceiling.empty() || ceiling == isa.name || ceiling == family_of(isa);
   });
   if (highest == kIsas.rend()) fail_unknown(ceiling);
-  return *std::find_if(highest, kIsas.rend(), [](const Isa& isa) { return isa.runs_here(); });
+  return *std::find_if(highest, kIsas.rend(), [&](const Isa& isa) {
+    return (isa.by_default || isa.name == ceiling) && isa.runs_here();
+  });
 }
 
 const Isa& default_isa() {

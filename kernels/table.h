@@ -29,6 +29,7 @@ struct Isa {
   std::string_view name;
   const KernelTable& table;
   bool (*runs_here)();
+  bool by_default = true;  ///< Otherwise it is chosen only by its name.
 };
 
 /// Every ISA of this build, from the slowest to the fastest.

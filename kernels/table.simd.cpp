@@ -1,16 +1,25 @@
 #include "kernels/table.h"
 
-namespace vlm::kernels::VLM_ISA {
+namespace vlm::kernels {
 
+namespace VLM_BASE_ISA {
 extern const StreamKernels kStreamKernels;
+extern const ElementwiseKernels kElementwiseKernels;
+extern const ImageKernels kImageKernels;
+}  // namespace VLM_BASE_ISA
+
+namespace VLM_ISA {
 extern const PanelKernels kPanelKernels;
 extern const AttentionKernels kAttentionKernels;
-extern const ElementwiseKernels kElementwiseKernels;
 extern const ProbeKernels kProbeKernels;
-extern const ImageKernels kImageKernels;
 
-extern const KernelTable kTable{VLM_LANES,         kStreamKernels,      kPanelKernels,
-                                kAttentionKernels, kElementwiseKernels, kProbeKernels,
-                                kImageKernels};
+extern const KernelTable kTable{.lanes = VLM_LANES,
+                                .stream = VLM_BASE_ISA::kStreamKernels,
+                                .panel = kPanelKernels,
+                                .attention = kAttentionKernels,
+                                .elementwise = VLM_BASE_ISA::kElementwiseKernels,
+                                .probes = kProbeKernels,
+                                .image = VLM_BASE_ISA::kImageKernels};
+}  // namespace VLM_ISA
 
-}  // namespace vlm::kernels::VLM_ISA
+}  // namespace vlm::kernels

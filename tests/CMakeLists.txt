@@ -14,6 +14,18 @@ function(vlm_add_test name)
   add_test(NAME ${name} COMMAND test-${name})
 endfunction()
 
+# The same, once for each ISA. One that the CPU lacks shows as skipped.
+set(skip_status 77)
+function(vlm_add_isa_test name)
+  vlm_add_test_program(${name} ${ARGN})
+  get_property(isas GLOBAL PROPERTY VLM_ISAS)
+  foreach(isa IN LISTS isas)
+    add_test(NAME ${name}-${isa} COMMAND test-${name})
+    set_tests_properties(${name}-${isa} PROPERTIES
+      ENVIRONMENT VLM_ISA=${isa} SKIP_RETURN_CODE ${skip_status})
+  endforeach()
+endfunction()
+
 add_subdirectory(base)
 add_subdirectory(kernels)
 add_subdirectory(loaders)

@@ -127,7 +127,7 @@ class Gathering {
   }
 
   Index worker_bytes() const {
-    return kSlabQueries * block_keys_ * Index{sizeof(float)} +
+    return kCacheLine + kSlabQueries * (block_keys_ + layout_.key_words) * Index{sizeof(float)} +
            run_queries_ *
                (2 * stride_ * Index{sizeof(Gathered)} + Index{sizeof(Index) + sizeof(RowScale)} +
                 layout_.key_words * Index{sizeof(std::uint32_t)});
@@ -143,6 +143,11 @@ class Gathering {
     desk.queries = reinterpret_cast<std::uint32_t*>(desk.scales + run_queries_);
 
     const float scale = 1 / std::sqrt(static_cast<float>(layout_.head_size));
+    // Queries are far apart, so all are asked for before the first is waited for.
+    for (Index query = run.first; query < run.first + run.count; ++query) {
+      const float* values = run.span.queries.row(query / group_) + column(run, query);
+      for (Index i = 0; i < layout_.head_size; i += kCacheLine / 4) __builtin_prefetch(values + i);
+    }
     for (Index i = 0; i < run.count; ++i) {
       const Index token = (run.first + i) / group_;
       const Index later_tokens = mask_ == Mask::Causal ? run.span.queries.rows - 1 - token : 0;

@@ -15,7 +15,7 @@ struct AttentionSpan {
   Index first_position;  ///< Where the new keys and values go. Those before it stay.
   ConstRows keys, values;
   ConstRows queries;  ///< Under a causal mask, these are the sequence's last positions.
-  Rows output;
+  Rows output;        ///< May be the queries.
 };
 
 enum class Mask { None, Causal };

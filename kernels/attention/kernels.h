@@ -49,7 +49,7 @@ struct alignas(kCacheLine) Gathered {
 };
 
 /// The most queries that the kernel scores at a time.
-inline constexpr Index kSlabQueries = 8;
+inline constexpr Index kSlabQueries = 16;
 
 /// Some queries, and a block of one head's keys and values.
 struct AttentionBlock {
@@ -60,7 +60,7 @@ struct AttentionBlock {
   Index first_key;
   Index key_count;  ///< Whole pages.
 
-  const std::uint32_t* queries;  ///< layout.key_words each.
+  const std::uint32_t* queries;  ///< layout.key_words each. A slab past the last may be read.
   const RowScale* query_scales;
   const Index* visible;  ///< For each query, how many of the sequence's keys it sees. Ascending.
   Index query_count;
@@ -71,10 +71,12 @@ struct AttentionBlock {
 
 struct AttentionKernels {
   bool has_bf16;
+  Index key_word_step;  ///< Bf16 and Int8Quads keys are padded to a multiple of this many words.
   /// Stores keys and values from position `slot` of a page on. `centre`, if set, is first taken
   /// from each key.
   void (*store)(const PageLayout& layout, std::byte* page, Index slot, ConstRows keys,
                 ConstRows values, const float* centre);
+  /// Writes whole vectors, and so up to a cache line past the query.
   void (*pack_query)(const PageLayout& layout, const float* query, float scale,
                      std::uint32_t* words, RowScale* row_scale);
   void (*gather)(const AttentionBlock& block);

@@ -25,7 +25,8 @@ constexpr EncodingInfo info(Encoding encoding) {
 
 }  // namespace
 
-PageLayout make_page_layout(Index head_size, Encoding keys, Encoding values, bool rotate) {
+PageLayout make_page_layout(Index head_size, Encoding keys, Encoding values, bool rotate,
+                            Index key_word_step) {
   if (head_size > kLargestHead) {
     fail(ErrorCode::Unsupported, "attention heads of {} values are wider than the limit of {}",
          head_size, kLargestHead);
@@ -33,7 +34,8 @@ PageLayout make_page_layout(Index head_size, Encoding keys, Encoding values, boo
   const EncodingInfo key = info(keys);
   const EncodingInfo value = info(values);
   PageLayout layout{keys, values, head_size, rotate ? head_size & -head_size : 1};
-  layout.key_words = ceil_div(head_size, key.values_per_element);
+  layout.key_words = round_up(ceil_div(head_size, key.values_per_element),
+                              key.values_per_element > 1 ? key_word_step : 1);
   // Narrow encodings are there to be small. The others align their rows, to be fast.
   layout.value_stride = value.element_bytes < 4 ? head_size : round_up(head_size, kCacheLine / 4);
   layout.key_scales = kPagePositions * layout.key_words * key.element_bytes;

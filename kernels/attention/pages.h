@@ -10,7 +10,9 @@
 namespace vlm::kernels {
 
 /// With `rotate`, rows are rotated in runs of the largest power of two that divides `head_size`.
-PageLayout make_page_layout(Index head_size, Encoding keys, Encoding values, bool rotate = false);
+/// `key_word_step` is that of the kernels that will read it.
+PageLayout make_page_layout(Index head_size, Encoding keys, Encoding values, bool rotate = false,
+                            Index key_word_step = 1);
 
 /// A decoder's layout. With `float_keys`, the int8 formats keep their keys in f16.
 PageLayout make_page_layout(Index head_size, CacheFormat format, bool float_keys = false);

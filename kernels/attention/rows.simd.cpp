@@ -82,7 +82,8 @@ void store_key(const PageLayout& layout, std::byte* page, Index slot, const Head
   const std::uint16_t scale = key.encode<Codec>(elements.data());
   constexpr std::uint32_t kBias = Codec::Products::kDepth == 4 ? 0x01010101U * kInt8Bias : 0;
   Element* column = reinterpret_cast<Element*>(page) + slot;
-  for (Index word = 0, words = layout.key_words; word < words; ++word) {
+  const Index words = ceil_div(layout.head_size, Codec::Products::kDepth);
+  for (Index word = 0; word < words; ++word) {
     column[word * kPagePositions] = static_cast<Element>(elements[word] ^ kBias);
   }
   if (Codec::kScaled) reinterpret_cast<std::uint16_t*>(page + layout.key_scales)[slot] = scale;
@@ -141,13 +142,12 @@ void pack_query(const PageLayout& layout, const float* query, float scale, std::
   *row_scale = {scale * std::numbers::log2e_v<float> / static_cast<float>(layout.rotation), 0};
   with_key_codec(layout.key_encoding, [&]<class Codec>(Codec) {
     using QueryCodec = WordCodec<typename Codec::Products>;
-    Elements<QueryCodec> elements;
-    const std::uint16_t code_scale = row.encode<QueryCodec>(elements.data());
-    std::memcpy(words, elements.data(), layout.key_words * sizeof *words);
+    for (Index word = 0; word < layout.key_words; word += kLanes) store(words + word, U32{});
+    const std::uint16_t code_scale = row.encode<QueryCodec>(words);
     if constexpr (QueryCodec::kScaled) {
       I32 sums{};
       for (Index first = 0; first < layout.head_size; first += kLanes) {
-        sums += widen(load<I8>(&elements[first / 4]));
+        sums += widen(load<I8>(words + first / 4));
       }
       *row_scale = {row_scale->scale * from_halves(U16{code_scale})[0],
                     -kInt8Bias * sum_of_lanes(sums)};

@@ -88,6 +88,7 @@ struct PanelProduct {
 };
 
 struct ArithmeticKernels {
+  Index tile_rows;  ///< A product may read up to this many rows past its last.
   Index values_per_word;
   Index depth_step;  ///< Operands are padded with zeros to a multiple of this many values.
   /// Packs `size` activations.
@@ -100,7 +101,6 @@ struct ArithmeticKernels {
 
 struct PanelKernels {
   Index panel_cols;
-  Index tile_rows;
   /// By Arithmetic. Where an ISA has no bf16 products, that entry is f32 too.
   std::array<ArithmeticKernels, 3> arithmetic;
   /// Writes a vector for each column of the strip.

@@ -88,14 +88,22 @@ void Packing<Int8Products>::pack_strip(const Strip& strip, std::uint32_t* panel,
   }
   store(panel, as<F32>(magnitudes) / 127.0F);
   const F32 factor = int8_factor(as<F32>(magnitudes));
-  for (Index first = 0; first < padded; first += 4) {
+  const auto quantize = [&](Index first) VLM_LAMBDA {
     U32 word{};
     unroll<4>([&](auto i) VLM_LAMBDA {
       const F32 rounded = fma(load(scratch + (first + i) * kLanes), factor, splat(kRounder + 128));
       word |= as<U32>(rounded) << 8 * i & 0xFFU << 8 * i;
     });
-    panel += kPanelCols;
-    store(panel, word ^ 0x01010101U * (128 - kInt8Bias));
+    return word ^ 0x01010101U * (128 - kInt8Bias);
+  };
+  for (Index first = 0; first < padded; first += 8, panel += 2 * kPanelCols) {
+    std::array words{quantize(first), quantize(first + 4)};
+#if defined(__ARM_FEATURE_MATMUL_INT8)  // It multiplies eight values of each of two columns.
+    words = {shuffle(words[0], words[1], [](int i) { return i / 2 + i % 2 * kLanes; }),
+             shuffle(words[0], words[1], [](int i) { return 2 + i / 2 + i % 2 * kLanes; })};
+#endif
+    store(panel + kPanelCols, words[0]);
+    store(panel + 2 * kPanelCols, words[1]);
   }
 }
 

@@ -7,8 +7,12 @@
 
 namespace vlm::kernels::VLM_ISA {
 
+#if defined(VLM_TILES)
+inline constexpr int kPanelVectors = 32 / kLanes;  // Two tiles.
+#else
 /// With six rows, that fills the registers and leaves one for the row's word.
 inline constexpr int kPanelVectors = kRegisters == 32 ? 4 : 2;
+#endif
 inline constexpr Index kPanelCols = Index{kPanelVectors} * kLanes;
 
 void decode_strip(const Strip& strip, float* columns);

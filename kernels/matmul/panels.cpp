@@ -86,7 +86,7 @@ Index piece_rows(Compute& compute, Index rows, Index panels, bool packed) {
   const Index cuts = packed
                          ? std::max(for_threads, ceil_div(rows, compute.tuning().packed_piece_rows))
                          : std::min(for_threads, ceil_div(rows, Index{4} * kManyRows));
-  return round_up(ceil_div(rows, cuts), compute.table().panel.tile_rows);
+  return ceil_div(rows, cuts);
 }
 
 }  // namespace
@@ -114,12 +114,13 @@ void multiply_by_panels(Compute& compute, ConstRows input, std::span<const Produ
   const Index panel_cols = compute.table().panel.panel_cols;
   const auto panels = bands_of(products, panel_cols);
   const bool packed = products.front().linear.packed_for().has_value();
-  const Index most_rows = piece_rows(compute, input.rows, panels.size(), packed);
+  const Index most_rows =
+      round_up(piece_rows(compute, input.rows, panels.size(), packed), packer.kernels().tile_rows);
 
   const Index sum_count = most_rows * panel_cols;
   const Index stretch_words = packer.panel_words_before(1);
   const Scratch scratch =
-      compute.scratch(PackedRows::bytes(packer, input.rows),
+      compute.scratch(PackedRows::bytes(packer, input.rows + packer.kernels().tile_rows),
                       (2 * sum_count + stretch_words) * kWordBytes + packer.scratch_bytes());
   const PackedRows rows{packer, input.rows, scratch.shared};
   compute.for_each_row("pack rows", input.rows, input.cols, [&](Index row, int /*worker*/) {

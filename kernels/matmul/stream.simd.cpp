@@ -43,22 +43,39 @@ void to_int8_blocks(const float* values, Index size, Int8Block* blocks, Index st
   }
 }
 
-/// Adds a group of weights' products with the activations from `first` of `block`.
-template <int Bits, int Size>
-VLM_INLINE F32 add_group(F32 total, const Codes<Bits, Size>& group, const Int8Block& block,
-                         int first) {
-  const F32 products = convert<F32>(dot_codes<Bits>(group.words, &block.codes[first]));
-  const float sum = Size == kBlockSize ? block.sum : block.half_sums[first / Size];
-  return total + fma(products, group.scale * block.scale, group.offset * sum);
+/// Adds a group of weights' products with the activations from `first` of each row's block.
+template <int Bits, int Size, std::size_t Rows>
+VLM_INLINE void add_group(std::array<F32, Rows>& totals, const Codes<Bits, Size>& group,
+                          const Int8Block* blocks, int first) {
+  constexpr int kTogether = Rows < kRegisters / 8 ? Rows : kRegisters / 8;
+  unroll<Rows / kTogether>([&](auto batch) VLM_LAMBDA {
+    const Int8Block* block = blocks + batch * kTogether;
+    const auto products = dot_codes<Bits, kTogether>(
+        group.words, [&](int row) VLM_LAMBDA { return &block[row].codes[first]; });
+    unroll<kTogether>([&](auto row) VLM_LAMBDA {
+      const float sum = Size == kBlockSize ? block[row].sum : block[row].half_sums[first / Size];
+      F32& total = totals[batch * kTogether + row];
+      total = fma(convert<F32>(products[row]), group.scale * block[row].scale,
+                  fma(group.offset, splat(sum), total));
+      pin(total);
+    });
+  });
 }
 
-VLM_INLINE F32 add_group(F32 total, const Floats& group, const FloatBlock& block, int first) {
-  // A short chain of its own, so that groups overlap even when there is one row.
-  F32 sum = group.values[0] * block.values[first];
-  unroll<Floats::kSize - 1>([&](auto i) VLM_LAMBDA {
-    sum = fma(group.values[i + 1], splat(block.values[first + i + 1]), sum);
+template <std::size_t Rows>
+VLM_INLINE void add_group(std::array<F32, Rows>& totals, const Floats& group,
+                          const FloatBlock* blocks, int first) {
+  // A short chain of its own for each group, so that groups overlap even when there is one row.
+  std::array<F32, Rows> sums;
+  unroll<Floats::kSize * Rows>([&](auto step) VLM_LAMBDA {
+    const F32 weights = group.values[step / Rows];
+    const F32 x = splat(blocks[step % Rows].values[first + step / Rows]);
+    sums[step % Rows] = step < Rows ? weights * x : fma(weights, x, sums[step % Rows]);
   });
-  return total + sum;
+  unroll<Rows>([&](auto row) VLM_LAMBDA {
+    totals[row] += sums[row];
+    pin(totals[row]);
+  });
 }
 
 template <WeightFormat Format, int Rows, class Block>
@@ -76,10 +93,7 @@ template <WeightFormat Format, int Rows, class Block>
       unroll<ceil_div(kShare, kCacheLine)>(
           [&](auto line) VLM_LAMBDA { prefetch_later(ahead + line * kCacheLine); });
       ahead += kShare;
-      const Block* block = input + first / kBlockSize * stride;
-      unroll<Rows>([&](auto row) VLM_LAMBDA {
-        totals[row] = add_group(totals[row], group, block[row], first % kBlockSize);
-      });
+      add_group(totals, group, input + first / kBlockSize * stride, first % kBlockSize);
     });
     blocks.data += kBytes;
     input += kStepWeights<Format> / kBlockSize * stride;
@@ -110,7 +124,7 @@ void multiply(const Strip& strip, const BlockedRows& input, float* sums) {
 }
 
 void finish(const float* sums, const Epilogue& epilogue) {
-  finish_rows<kLanes>(sums, 0, epilogue.output.rows, epilogue);
+  finish_rows<1>(sums, 0, epilogue.output.rows, epilogue);
 }
 
 }  // namespace

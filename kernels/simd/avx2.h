@@ -70,7 +70,7 @@ VLM_INLINE I32 dot_int8(I32 sums, U32 weights, U32 activations) {
   const auto w = as<__m256i>(weights);
   const __m256i a = _mm256_sign_epi8(as<__m256i>(activations), w);
   sums += add_pairs(multiply_pairs(as<U32>(_mm256_abs_epi8(w)), as<U32>(a)));
-  asm("" : "+x"(sums));  // Keeps GCC from regrouping a tile's sums, which spills them.
+  pin(sums);
   return sums;
 }
 

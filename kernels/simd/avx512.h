@@ -38,6 +38,17 @@ VLM_INLINE I32 dot_int8(I32 sums, U32 weights, U32 activations) {
   return sums;
 }
 
+#define VLM_HAS_WORD_OPERANDS 1
+
+template <int Word>
+VLM_INLINE I32 dot_word(I32 sums, U32 weights, const std::int8_t* activations) {
+  using Bytes = std::array<std::int8_t, 4>;
+  asm("vpdpbusd %2%{1to16%}, %1, %0"
+      : "+v"(sums)
+      : "v"(weights), "m"(reinterpret_cast<const Bytes*>(activations)[Word]));
+  return sums;
+}
+
 #if defined(__AVX512BF16__)
 #define VLM_HAS_BF16 1
 

@@ -3,7 +3,7 @@
 // Any CPU: the compiler maps four lanes to whatever the baseline has. simd.h says what each
 // operation does.
 
-#include "kernels/simd/vector.h"
+#include "kernels/simd/four_lanes.h"
 
 namespace vlm::kernels::VLM_ISA {
 
@@ -32,20 +32,7 @@ VLM_INLINE U16 to_halves(F32 x) {
                       (as<I32>(x) >> 16 & 0x8000));
 }
 
-VLM_INLINE U16 low_halves(U32 words) { return convert<U16>(words); }
-VLM_INLINE I8 low_bytes(I32 words) { return convert<I8>(words); }
 VLM_INLINE I32 widen(I8 bytes) { return convert<I32>(bytes); }
-
-VLM_INLINE F32 load_first(const float* from, int count) {
-  F32 x{};
-  for (int lane = 0; lane < count; ++lane) x[lane] = from[lane];
-  return x;
-}
-VLM_INLINE void store_first(float* to, F32 x, int count) {
-  for (int lane = 0; lane < count; ++lane) to[lane] = x[lane];
-}
-
-VLM_INLINE U32 load_runs(const std::byte* first, Index /*stride*/) { return load<U32>(first); }
 
 VLM_INLINE I32 dot_int8(I32 sums, U32 weights, U32 activations) {
   using Signed = std::int16_t __attribute__((vector_size(kLanes * 4)));
@@ -55,5 +42,19 @@ VLM_INLINE I32 dot_int8(I32 sums, U32 weights, U32 activations) {
   const auto pairs = as<U32>(even(weights) * even(activations) + odd(weights) * odd(activations));
   return sums + (as<I32>(pairs << 16) >> 16) + (as<I32>(pairs) >> 16);
 }
+
+#if defined(VLM_EMULATE_TILES)  // Emulated tiles need bf16 operands, on any CPU.
+#define VLM_HAS_BF16 1
+
+VLM_INLINE F32 dot_bf16(F32 sums, U32 a, U32 b) {
+  return sums + as<F32>(a << 16) * as<F32>(b << 16) +
+         as<F32>(a & 0xFFFF0000) * as<F32>(b & 0xFFFF0000);
+}
+
+VLM_INLINE U32 to_bf16(F32 first, F32 second) {
+  const auto round = [](U32 bits) { return low_halves((bits + 0x7FFF + (bits >> 16 & 1)) >> 16); };
+  return as<U32>(std::array{round(as<U32>(first)), round(as<U32>(second))});
+}
+#endif
 
 }  // namespace vlm::kernels::VLM_ISA

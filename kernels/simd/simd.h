@@ -15,17 +15,27 @@
 // and, where it defines the macro:
 //
 //   VLM_HAS_BF16                dot_bf16(sums, a, b), and to_bf16(first, second)
+//   VLM_HAS_WORD_OPERANDS       dot_word<i>(sums, w, a): dot_int8 with word i of `a` in every lane
 //   VLM_HAS_PAIR_SUMS           multiply_pairs and add_pairs: dot_int8 in two cheaper steps
 
 #if VLM_LANES == 16
 #include "kernels/simd/avx512.h"
 #elif VLM_LANES == 8
 #include "kernels/simd/avx2.h"
+#elif defined(VLM_NEON)
+#include "kernels/simd/neon.h"
 #else
 #include "kernels/simd/portable.h"
 #endif
 
 namespace vlm::kernels::VLM_ISA {
+
+#if !defined(VLM_HAS_WORD_OPERANDS)
+template <int Word>
+VLM_INLINE I32 dot_word(I32 sums, U32 weights, const std::int8_t* activations) {
+  return dot_int8(sums, weights, splat_word(activations + 4 * Word));
+}
+#endif
 
 using Whole = Constant<kLanes>;
 
@@ -62,26 +72,29 @@ VLM_INLINE I32 round_product(F32 x, F32 factor) {
 /// The factor that takes `largest` to 127, or zero if it is too small to invert.
 VLM_INLINE F32 int8_factor(F32 largest) { return largest > 1e-30F ? 127.0F / largest : F32{}; }
 
-/// The products of `Words` * 4 codes of `Bits` bits in each lane with as many activations.
-template <int Bits, std::size_t Words>
-VLM_INLINE I32 dot_codes(const std::array<U32, Words>& codes, const std::int8_t* activations) {
-  I32 sums{};
+/// For each of `Rows` rows, the products of each lane's codes of `Bits` bits with the activations
+/// at activations(row). The rows take turns, so that none waits for its last sum.
+template <int Bits, int Rows, std::size_t Words>
+VLM_INLINE std::array<I32, Rows> dot_codes(const std::array<U32, Words>& codes,
+                                           const auto& activations) {
+  std::array<I32, Rows> sums{};
 #if defined(VLM_HAS_PAIR_SUMS)
   if constexpr (Bits < 8) {
     constexpr int kRun = 128 >> Bits;  // As many as can add up in 16 bits.
-    unroll<Words / kRun>([&](auto run) VLM_LAMBDA {
+    unroll<Rows * Words / kRun>([&](auto run) VLM_LAMBDA {
       PairSums pairs{};
       unroll<kRun>([&](auto i) VLM_LAMBDA {
-        const int word = run * kRun + i;
-        pairs += multiply_pairs(codes[word], splat_word(activations + 4 * word));
+        const Index word = run / Rows * kRun + i;
+        pairs += multiply_pairs(codes[word], splat_word(activations(run % Rows) + 4 * word));
       });
-      sums += add_pairs(pairs);
+      sums[run % Rows] += add_pairs(pairs);
     });
     return sums;
   }
 #endif
-  unroll<Words>([&](auto word) VLM_LAMBDA {
-    sums = dot_int8(sums, codes[word], splat_word(activations + 4 * word));
+  unroll<Rows * Words>([&](auto step) VLM_LAMBDA {
+    constexpr int kWord = step / Rows;
+    sums[step % Rows] = dot_word<kWord>(sums[step % Rows], codes[kWord], activations(step % Rows));
   });
   return sums;
 }
@@ -91,10 +104,7 @@ VLM_INLINE I32 dot_codes(const std::array<U32, Words>& codes, const std::int8_t*
 VLM_INLINE U32 to_bf16_pairs(F32 even, F32 odd) {
   using Halves = std::uint16_t __attribute__((vector_size(kLanes * 4)));
   const auto halves = as<Halves>(to_bf16(even, odd));
-  return [&]<int... I>(std::integer_sequence<int, I...>) VLM_LAMBDA {
-    return as<U32>(__builtin_shufflevector(halves, halves, (I / 2 + I % 2 * kLanes)...));
-  }
-  (std::make_integer_sequence<int, 2 * kLanes>{});
+  return as<U32>(shuffle(halves, halves, [](int i) { return i / 2 + i % 2 * kLanes; }));
 }
 #endif
 

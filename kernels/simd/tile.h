@@ -6,15 +6,30 @@
 
 namespace vlm::kernels::VLM_ISA {
 
+#if defined(VLM_NEON) && defined(__ARM_FEATURE_DOTPROD)
+// NEON multiplies by one lane of a register, which saves broadcasting.
+VLM_INLINE U32 row_word(const std::uint32_t* word) { return load_lowest_lane(word); }
+VLM_INLINE F32 fma_row(F32 sums, U32 columns, U32 row) {
+  return vfmaq_laneq_f32(sums, as<F32>(columns), as<F32>(row), 0);
+}
+VLM_INLINE I32 dot_row(I32 sums, U32 columns, U32 row) {
+  return vdotq_laneq_s32(sums, as<int8x16_t>(columns), as<int8x16_t>(row), 0);
+}
+#else
+VLM_INLINE U32 row_word(const std::uint32_t* word) { return splat_word(word); }
+VLM_INLINE F32 fma_row(F32 sums, U32 columns, U32 row) {
+  return fma(as<F32>(columns), as<F32>(row), sums);
+}
+VLM_INLINE I32 dot_row(I32 sums, U32 columns, U32 row) { return dot_int8(sums, columns, row); }
+#endif
+
 /// Operands of any type are handled as 32-bit words of kDepth values each. For floats, words are
 /// made from the kDepth vectors values(0), values(1), ...: by pack_row where those are consecutive
 /// runs of one row, and by pack_columns where each lane is to get a word of its own values.
 struct F32Products {
   using Sum = F32;
   static constexpr int kDepth = 1;
-  VLM_INLINE static F32 add(F32 sums, U32 columns, U32 row) {
-    return fma(as<F32>(columns), as<F32>(row), sums);
-  }
+  VLM_INLINE static F32 add(F32 sums, U32 columns, U32 row) { return fma_row(sums, columns, row); }
   VLM_INLINE static U32 pack_row(const auto& values) { return as<U32>(values(0)); }
   VLM_INLINE static U32 pack_columns(const auto& values) { return as<U32>(values(0)); }
 };
@@ -38,7 +53,7 @@ using HalfProducts = F32Products;
 struct Int8Products {
   using Sum = I32;
   static constexpr int kDepth = 4;
-  VLM_INLINE static I32 add(I32 sums, U32 columns, U32 row) { return dot_int8(sums, columns, row); }
+  VLM_INLINE static I32 add(I32 sums, U32 columns, U32 row) { return dot_row(sums, columns, row); }
 };
 
 /// Sums for `Rows` rows by `Vectors` vectors of columns. Each adds its terms in order, so its value
@@ -55,7 +70,7 @@ struct Tile {
     std::array<U32, Vectors> loaded;
     unroll<Vectors>([&](auto v) VLM_LAMBDA { loaded[v] = as<U32>(columns(v)); });
     unroll<Rows>([&](auto r) VLM_LAMBDA {
-      const U32 row = splat_word(rows + r * stride);
+      const U32 row = row_word(rows + r * stride);
       unroll<Vectors>([&](auto v)
                           VLM_LAMBDA { sums[r][v] = Products::add(sums[r][v], loaded[v], row); });
     });

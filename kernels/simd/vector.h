@@ -86,13 +86,13 @@ VLM_INLINE Vector min(Vector a, Vector b) {
   return a < b ? a : b;
 }
 
-/// Lane i of the result is lane source(i) of `a` followed by `b`.
+/// Element i of the result is element source(i) of `a` followed by `b`.
 template <class Vector, class Source>
 VLM_INLINE Vector shuffle(Vector a, Vector b, Source /*source*/) {
   return [&]<int... I>(std::integer_sequence<int, I...>) VLM_LAMBDA {
     return __builtin_shufflevector(a, b, Source{}(I)...);
   }
-  (std::make_integer_sequence<int, kLanes>{});
+  (std::make_integer_sequence<int, sizeof a / sizeof a[0]>{});
 }
 
 /// Each lane trades places with the one whose number differs in the bit `Distance`.
@@ -135,7 +135,9 @@ VLM_INLINE Quad transpose_words(const Quad& in) {
     return shuffle(a, b, [](int i) { return i / 4 * 4 + Half * 2 + i % 4 / 2 + i % 2 * kLanes; });
   };
   const auto zip_pairs = []<int Half>(U32 a, U32 b, Constant<Half>) VLM_LAMBDA {
-    return shuffle(a, b, [](int i) { return i / 4 * 4 + Half * 2 + i % 2 + i % 4 / 2 * kLanes; });
+    using Pairs = std::uint64_t __attribute__((vector_size(kLanes * 4)));
+    return as<U32>(shuffle(as<Pairs>(a), as<Pairs>(b),
+                           [](int i) { return i / 2 * 2 + Half + i % 2 * kLanes / 2; }));
   };
   constexpr Constant<0> kLow;
   constexpr Constant<1> kHigh;
@@ -143,6 +145,17 @@ VLM_INLINE Quad transpose_words(const Quad& in) {
                zip(in[2], in[3], kHigh)};
   return {zip_pairs(t[0], t[1], kLow), zip_pairs(t[0], t[1], kHigh), zip_pairs(t[2], t[3], kLow),
           zip_pairs(t[2], t[3], kHigh)};
+}
+
+/// Makes the compiler produce a vector here, in a register. Left alone, GCC puts off a long chain
+/// of sums to its end, and spills all the terms meanwhile.
+template <class Vector>
+VLM_INLINE void pin([[maybe_unused]] Vector& vector) {
+#if defined(__x86_64__)
+  asm volatile("" : "+v"(vector));
+#elif defined(__aarch64__)
+  asm volatile("" : "+w"(vector));
+#endif
 }
 
 /// Starts to fetch a line that will be read soon, or later. Any address will do.

@@ -23,11 +23,11 @@ void normalize(kernels::Compute& compute, const LayerNormWeights& norm, ConstRow
 kernels::KeyValuePages view_pages(const kernels::Compute& compute, Index heads, Index head_size,
                                   kernels::Arithmetic scores) {
   using kernels::Encoding;
+  const kernels::AttentionKernels& kernels = compute.table().attention;
   const bool fast = compute.precision() == kernels::Precision::Fast;
-  const Encoding values =
-      fast && compute.table().attention.has_bf16 ? Encoding::Bf16 : Encoding::F32;
+  const Encoding values = fast && kernels.has_bf16 ? Encoding::Bf16 : Encoding::F32;
   const Encoding keys = fast && scores == kernels::Arithmetic::Int8 ? Encoding::Int8Quads : values;
-  return {kernels::make_page_layout(head_size, keys, values), heads};
+  return {kernels::make_page_layout(head_size, keys, values, false, kernels.key_word_step), heads};
 }
 
 }  // namespace vlm::models

@@ -41,9 +41,9 @@ class Block {
     const Rows values = all.slice_rows(2 * x.rows, x.rows);
     normalize(compute, attention_norm_, x, normed);
     kernels::multiply(compute, normed, {{query_, queries}, {key_, keys}, {value_, values}});
-    const kernels::AttentionSpan view{&pages, 0, keys, values, queries, normed};
+    const kernels::AttentionSpan view{&pages, 0, keys, values, queries, queries};
     kernels::attend(compute, {&view, 1}, kernels::Mask::None);
-    kernels::multiply(compute, normed, {{.linear = output_, .output = x, .accumulate = true}});
+    kernels::multiply(compute, queries, {{.linear = output_, .output = x, .accumulate = true}});
 
     const Rows hidden = workspace.wide.shape(x.rows, widen_.outputs());
     normalize(compute, mlp_norm_, x, normed);

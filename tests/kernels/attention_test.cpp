@@ -9,8 +9,8 @@
 namespace vlm::kernels {
 namespace {
 
-using testing::RandomRows;
-using testing::Reference;
+using test::RandomRows;
+using test::Reference;
 
 struct Format {
   Encoding keys, values;
@@ -20,7 +20,7 @@ struct Format {
 
 Format every_format() {
   const Encoding half =
-      testing::tested_isa().table.attention.has_bf16 ? Encoding::Bf16 : Encoding::F32;
+      test::tested_isa().table.attention.has_bf16 ? Encoding::Bf16 : Encoding::F32;
   return GENERATE_COPY(values<Format>({{Encoding::F32, Encoding::F32, false, 2e-6},
                                        {Encoding::F32, Encoding::F32, true, 2e-6},
                                        {Encoding::F16, Encoding::F16, false, 1e-3},
@@ -41,7 +41,9 @@ struct Problem {
         output(query_rows, heads * group * size, random) {}
 
   KeyValuePages pages(const Format& format) const {
-    return {make_page_layout(head_size, format.keys, format.values, format.rotate), heads};
+    return {make_page_layout(head_size, format.keys, format.values, format.rotate,
+                             test::tested_isa().table.attention.key_word_step),
+            heads};
   }
 
   AttentionSpan whole(KeyValuePages& pages) const {
@@ -84,7 +86,7 @@ struct Problem {
 };
 
 void attend_on(int threads, std::initializer_list<AttentionSpan> spans, Mask mask) {
-  Compute compute(threads, Precision::Fast, testing::tested_isa());
+  Compute compute(threads, Precision::Fast, test::tested_isa());
   compute.run([&] { attend(compute, spans, mask); });
 }
 
@@ -140,9 +142,9 @@ TEST_CASE("a query's result depends on neither chunks, batches nor threads") {
               Mask::Causal);
     done += count;
   }
-  CHECK(testing::same_bits(ahead.view(), problem.output.view()));
-  CHECK(testing::same_bits(behind.view().slice_rows(0, done),
-                           problem.output.view().slice_rows(0, done)));
+  CHECK(test::same_bits(ahead.view(), problem.output.view()));
+  CHECK(test::same_bits(behind.view().slice_rows(0, done),
+                        problem.output.view().slice_rows(0, done)));
 }
 
 TEST_CASE("a prefix shares pages with its origin, and neither sees the other's later rows") {
@@ -156,8 +158,7 @@ TEST_CASE("a prefix shares pages with its origin, and neither sees the other's l
 
   const RandomRows again(150, 64, problem.random);
   attend_on(1, {problem.part(origin, 149, 1, again.view())}, Mask::Causal);
-  CHECK(testing::same_bits(again.view().slice_rows(149, 1),
-                           problem.output.view().slice_rows(149, 1)));
+  CHECK(test::same_bits(again.view().slice_rows(149, 1), problem.output.view().slice_rows(149, 1)));
 }
 
 struct Int8Row {

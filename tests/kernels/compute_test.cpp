@@ -94,6 +94,7 @@ TEST_CASE("a ceiling never gives an ISA above it, or one that the CPU lacks") {
     CHECK((ceiling.runs_here() ? &chosen == &ceiling : &chosen < &ceiling));
   }
   CHECK(choose_isa("").runs_here());
+  CHECK(choose_isa("").by_default);
 }
 
 TEST_CASE("an unknown ISA is an error that lists the names") {

@@ -8,15 +8,15 @@
 namespace vlm::kernels {
 namespace {
 
-using testing::RandomRows;
-using testing::Reference;
+using test::RandomRows;
+using test::Reference;
 
 bool near(const RandomRows& got, const Reference& expected) {
   return (got.reference() - expected).cwiseAbs().maxCoeff<Eigen::PropagateNaN>() < 2e-5;
 }
 
 TEST_CASE("norms and sums equal their definitions") {
-  const ElementwiseKernels& kernels = testing::tested_isa().table.elementwise;
+  const ElementwiseKernels& kernels = test::tested_isa().table.elementwise;
   const Index size = GENERATE(2, 16, 72, 1155);
   std::mt19937_64 random(8);
   const RandomRows x(1, size, random);
@@ -45,12 +45,12 @@ TEST_CASE("norms and sums equal their definitions") {
 TEST_CASE("a norm whose squares overflow gives NaN, not zeros") {
   std::array x{1e30F, 1.0F};
   const std::array gain{1.0F, 1.0F};
-  testing::tested_isa().table.elementwise.rms_norm(x.data(), 2, gain.data(), 1e-6F, x.data());
+  test::tested_isa().table.elementwise.rms_norm(x.data(), 2, gain.data(), 1e-6F, x.data());
   CHECK(std::isnan(x[1]));
 }
 
 TEST_CASE("turning a pair multiplies it by a complex number") {
-  const ElementwiseKernels& kernels = testing::tested_isa().table.elementwise;
+  const ElementwiseKernels& kernels = test::tested_isa().table.elementwise;
   const Index pairs = GENERATE(1, 5, 36, 64);
   const bool halves = GENERATE(true, false);
   std::mt19937_64 random(9);

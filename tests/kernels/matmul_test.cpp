@@ -11,9 +11,9 @@
 namespace vlm::kernels {
 namespace {
 
-using testing::RandomRows;
-using testing::RandomWeights;
-using testing::Reference;
+using test::RandomRows;
+using test::RandomWeights;
+using test::Reference;
 
 WeightFormat every_format() {
   return static_cast<WeightFormat>(GENERATE(range(std::size_t{0}, kWeightFormats.size())));
@@ -28,7 +28,7 @@ constexpr double kInt8Error = 6 * 4.5 / 127 * 0.41;  // Steps of 4.5 deviations 
 double worst_error(const Reference& input, const Reference& weights, ConstRows output) {
   const Reference typical = input.rowwise().norm() * weights.rowwise().norm().transpose() /
                             std::sqrt(static_cast<double>(input.cols()));
-  const Reference error = testing::to_reference(output) - input.lazyProduct(weights.transpose());
+  const Reference error = test::to_reference(output) - input.lazyProduct(weights.transpose());
   return error.cwiseAbs().cwiseQuotient(typical).maxCoeff<Eigen::PropagateNaN>();
 }
 
@@ -40,13 +40,13 @@ TEST_CASE("weights decode to their formats' values") {
   const RandomWeights weights(format, 21, cols, random);
   const Reference expected = weights.reference();
   const auto error = [](ConstRows got, const Reference& wanted) {
-    return (testing::to_reference(got) - wanted).cwiseAbs().maxCoeff<Eigen::PropagateNaN>();
+    return (test::to_reference(got) - wanted).cwiseAbs().maxCoeff<Eigen::PropagateNaN>();
   };
 
   CHECK(error({to_floats(weights.matrix()).data(), 21, cols}, expected) < 1e-6);
   const RandomRows reversed(21, cols, random);
   const RandomRows transposed(cols, 21, random);
-  Compute compute(2, Precision::Fast, testing::tested_isa());
+  Compute compute(2, Precision::Fast, test::tested_isa());
   compute.run([&] {
     gather_rows(
         compute, weights.matrix(), [](Index row) { return 20 - row; }, reversed.view());
@@ -65,7 +65,7 @@ TEST_CASE("every finite f16 decodes exactly, subnormals included") {
   const WeightMatrix row{WeightFormat::F16, reinterpret_cast<const std::byte*>(halves.data()), 1,
                          std::ssize(halves)};
   std::vector<float> values(halves.size());
-  Compute compute(1, Precision::Fast, testing::tested_isa());
+  Compute compute(1, Precision::Fast, test::tested_isa());
   compute.run([&] {
     gather_rows(compute, row, [](Index) { return Index{0}; }, {values.data(), 1, row.cols});
   });
@@ -86,7 +86,7 @@ TEST_CASE("products are within their arithmetic's rounding") {
   const RandomWeights weights(format, outputs, round_up(depth, info(format).block_weights), random);
   const RandomRows input(rows, weights.matrix().cols, random);
   const RandomRows output(rows, outputs, random);
-  Compute compute(2, precision, testing::tested_isa());
+  Compute compute(2, precision, test::tested_isa());
   compute.run([&] {
     multiply(compute, input.view(), {{Linear(weights.matrix(), {}), output.view()}}, mode);
   });
@@ -112,7 +112,7 @@ TEST_CASE("packed products are within their arithmetic's rounding, despite outli
   for (Index row = 0; row < 29; ++row)
     input.view().row(row)[5] *= std::sqrt(static_cast<float>(depth));
   const RandomRows output(29, 75, random);
-  Compute compute(2, Precision::Fast, testing::tested_isa());
+  Compute compute(2, Precision::Fast, test::tested_isa());
   compute.tuning().packed_piece_rows = 12;
   compute.run([&, arithmetic = arithmetic] {
     multiply(compute, input.view(),
@@ -140,7 +140,7 @@ TEST_CASE("biases, activations, gates and residuals are applied") {
   };
   const Linear up_linear(up.matrix(), bias(0));
   const Linear gate_linear(gate.matrix(), bias(1));
-  Compute compute(2, Precision::Exact, testing::tested_isa());
+  Compute compute(2, Precision::Exact, test::tested_isa());
   compute.run([&] {
     multiply(compute, input.view(),
              {{up_linear, both.view().slice_cols(0, kOutputs), Activation::Gelu},
@@ -175,17 +175,17 @@ TEST_CASE("a row's result depends on neither the other rows, the threads nor the
   const RandomRows together(21, 70, random);
   const RandomRows apart(21, 70, random);
 
-  Compute many(3, Precision::Fast, testing::tested_isa());
+  Compute many(3, Precision::Fast, test::tested_isa());
   many.tuning().stream_piece_bytes = 1;
   many.run([&] { multiply(many, input.view(), {{linear, together.view()}}, mode); });
-  Compute one(1, Precision::Fast, testing::tested_isa());
+  Compute one(1, Precision::Fast, test::tested_isa());
   one.run([&] {
     for (Index row = 0, count = 1; row < 21; row += count++) {
       multiply(one, input.view().slice_rows(row, count),
                {{linear, apart.view().slice_rows(row, count)}}, mode);
     }
   });
-  CHECK(testing::same_bits(together.view(), apart.view()));
+  CHECK(test::same_bits(together.view(), apart.view()));
 }
 
 TEST_CASE("quantizing activations keeps zeros zero and does not hide values that are not finite") {
@@ -197,7 +197,7 @@ TEST_CASE("quantizing activations keeps zeros zero and does not hide values that
   input.view().row(1)[100] = std::numeric_limits<float>::quiet_NaN();
   input.view().row(2)[200] = std::numeric_limits<float>::infinity();
   const RandomRows output(3, 20, random);
-  Compute compute(1, Precision::Fast, testing::tested_isa());
+  Compute compute(1, Precision::Fast, test::tested_isa());
   compute.run([&] {
     multiply(compute, input.view(), {{Linear(weights.matrix(), {}), output.view()}}, mode);
   });

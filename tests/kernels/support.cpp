@@ -9,7 +9,7 @@
 
 #include "bench/random_weights.h"
 
-namespace vlm::testing {
+namespace vlm::test {
 namespace {
 
 using kernels::WeightFormat;
@@ -115,4 +115,4 @@ Reference RandomWeights::reference() const {
   });
 }
 
-}  // namespace vlm::testing
+}  // namespace vlm::test

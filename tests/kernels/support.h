@@ -9,7 +9,7 @@
 #include "kernels/compute.h"
 #include "kernels/formats/weights.h"
 
-namespace vlm::testing {
+namespace vlm::test {
 
 /// The ISA that VLM_ISA names. CTest runs the tests once for each; if this CPU lacks it, the
 /// program ends with the status that CTest shows as skipped.
@@ -63,4 +63,4 @@ class RandomWeights {
   kernels::WeightMatrix matrix_;
 };
 
-}  // namespace vlm::testing
+}  // namespace vlm::test
