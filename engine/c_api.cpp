@@ -137,6 +137,7 @@ struct vlm_engine {
                       model.projector ? model.projector->path().c_str() : ""},
             .isa = isa.c_str(),
             .has_vision = model.vision != nullptr,
+            .why_no_vision = model.why_no_vision.c_str(),
             .threads = engine.compute().threads(),
             .context = static_cast<std::int32_t>(engine.context()),
             .max_batch = options.max_batch,

@@ -121,6 +121,7 @@ typedef struct vlm_engine_info {
   vlm_model_files files;
   const char* isa;  ///< Starts with the VLM_ISA name of the kernels in use.
   bool has_vision;
+  const char* why_no_vision;  ///< Without vision, the error that an image would get.
   int32_t threads;
   int32_t context;
   int32_t max_batch;

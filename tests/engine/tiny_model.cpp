@@ -5,11 +5,8 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <cstdlib>
-#include <fstream>
 #include <random>
 #include <span>
-#include <stdexcept>
 #include <vector>
 
 namespace vlm::test {
@@ -153,10 +150,6 @@ void add_vision(RandomSafetensors& file) {
 }  // namespace
 
 TinyModel::TinyModel(const TinyModelOptions& options) {
-  std::string folder = std::filesystem::temp_directory_path() / "vlm-test-XXXXXX";
-  if (mkdtemp(folder.data()) == nullptr) throw std::runtime_error("cannot create " + folder);
-  path_ = folder;
-
   RandomSafetensors weights(options.spoiled_tensor);
   add_decoder(weights);
   add_vision(weights);
@@ -168,13 +161,6 @@ TinyModel::TinyModel(const TinyModelOptions& options) {
   write("tokenizer.json", tokenizer_json());
   write("tokenizer_config.json", R"({"eos_token": "<end_of_utterance>"})");
   write("chat_template.jinja", kTemplate);
-}
-
-TinyModel::~TinyModel() { std::filesystem::remove_all(path_); }
-
-std::string TinyModel::write(const std::string& name, const std::string& contents) const {
-  std::ofstream(path_ / name, std::ios::binary) << contents;
-  return path_ / name;
 }
 
 const TinyModel& TinyModel::shared() {
