@@ -30,11 +30,7 @@ Engine load_model(const Options& options) {
 }
 
 void require_vision(const Engine& engine) {
-  if (engine.info().has_vision) return;
-  fail(
-      "{} takes only text, not images: choose a vision model, or name its vision file with "
-      "--mmproj",
-      engine.info().files.model);
+  if (!engine.info().has_vision) fail("{}", engine.info().why_no_vision);
 }
 
 }  // namespace vlm::cli

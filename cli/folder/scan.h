@@ -12,6 +12,7 @@ struct PageId {
   std::string image;  ///< The path within the folder, as valid UTF-8.
   int page = 0;       ///< From 1 in a PDF or a file of several pages, otherwise 0.
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 sees a pointer in the implied `<=> 0`.
   auto operator<=>(const PageId&) const = default;
 };
 
