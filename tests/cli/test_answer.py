@@ -113,5 +113,5 @@ def test_models_that_cannot_answer(vlm, tiny_text, photo):
     question = vlm("-p", "Describe this picture in detail.")
     assert "models/typo.gguf" in question("-m", "models/typo.gguf").failure()
     assert str(photo) in question("-m", photo).failure()
-    assert "only text" in question("-m", tiny_text, "--image", photo).failure()
+    assert "text-only" in question("-m", tiny_text, "--image", photo).failure()
     assert "context" in question("-c", 4).failure()

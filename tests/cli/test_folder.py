@@ -105,7 +105,7 @@ def test_bad_files_get_error_records_and_another_try(run, folder, output):
 def test_a_stopped_run_resumes(run, folder, output, tmp_path, stop):
     for seed in range(60):
         save_pages(folder / f"{seed}.png", [seed])
-    run = run("-n", 40)
+    run = run("-n", 150)
     with run.start() as process:
         wait_until(lambda: output.exists() and b"\n" in output.read_bytes())
         process.send_signal(stop)
@@ -205,7 +205,7 @@ def test_runs_that_cannot_start(run, tiny_text, output, tmp_path):
     (tmp_path / "empty").mkdir()
     assert "No such file" in run("--images", tmp_path / "absent").failure()
     assert "no images" in run("--images", tmp_path / "empty").failure()
-    assert "only text" in run("-m", tiny_text).failure()
+    assert "text-only" in run("-m", tiny_text).failure()
     assert "regular file" in run("--output", "/dev/null").failure()
     assert not output.exists()
     with open(output, "w") as held:
