@@ -24,32 +24,6 @@ constexpr std::array<std::string_view, 4> kMarkupTokens{"<image>", "</image>", "
 
 constexpr Index kResamplerHeadSize = 128;
 constexpr float kResamplerEpsilon = 1e-6F;
-constexpr Index kMaxScale = 2048;
-
-class MiniCpmVision final : public SiglipVision<Resampler> {
- public:
-  MiniCpmVision(SiglipWeights tower, ResamplerWeights resampler, MiniCpmSlicing slicing)
-      : SiglipVision(std::move(tower),
-                     [weights = std::move(resampler)](kernels::Compute& compute) {
-                       return std::make_unique<Resampler>(compute, weights);
-                     }),
-        slicing_(slicing) {}
-
-  std::string_view placeholder() const override { return slicing_.placeholder; }
-
-  ImagePlan plan(Index width, Index height, const ImageOptions& options,
-                 Index image_index) const override {
-    return slicing_.plan({width, height}, options, image_index);
-  }
-
-  std::vector<loaders::Image> cut(const loaders::Image& image,
-                                  const ImagePlan& plan) const override {
-    return MiniCpmSlicing::cut(image, plan);
-  }
-
- private:
-  MiniCpmSlicing slicing_;
-};
 
 struct Settings {
   SiglipConfig tower;
@@ -64,7 +38,7 @@ Settings read_gguf_settings(const Metadata& projector, const Metadata& decoder) 
         projector, fmt::format("a MiniCPM-V other than 2.6 (clip.minicpmv_version = {})", version));
   }
   MiniCpmSlicing slicing;
-  slicing.scale = read_count(projector, "clip.vision.image_size", slicing.scale, kMaxScale);
+  slicing.scale = read_count(projector, "clip.vision.image_size", slicing.scale);
   slicing.max_slices =
       read_count(projector, "clip.vision.max_slice_nums", slicing.max_slices, kMaxSlices);
   // Any special token that a prompt does not otherwise hold will do: its embedding is replaced.
@@ -85,7 +59,7 @@ Settings read_safetensors_settings(const loaders::Checkpoint& checkpoint) {
 
   require_setting(processor, "slice_mode", true);
   MiniCpmSlicing slicing;
-  slicing.scale = read_count(processor, "scale_resolution", slicing.scale, kMaxScale);
+  slicing.scale = read_count(processor, "scale_resolution", slicing.scale);
   slicing.max_slices = read_count(processor, "max_slice_nums", slicing.max_slices, kMaxSlices);
   slicing.numbers_images = processor.find<bool>("use_image_id").value_or(true);
   return {tower, slicing};
@@ -149,9 +123,18 @@ std::unique_ptr<Vision> bind(const VisionSource& source) {
                                         : read_safetensors_settings(tensors.checkpoint());
   SiglipWeights tower = bind_siglip(tensors, settings.tower, source.blocks);
   ResamplerWeights resampler = bind_resampler(tensors, tower.positions.cols, source.decoder_width);
+  if (settings.slicing.scale > position_side(tower) * tower.patch_size) {
+    fail_impossible(tensors.checkpoint().metadata(),
+                    fmt::format("views {} pixels a side are more than the tower has positions for",
+                                settings.slicing.scale));
+  }
   settings.slicing.patch = tower.patch_size;
   settings.slicing.tokens = resampler.queries.rows;
-  return std::make_unique<MiniCpmVision>(std::move(tower), std::move(resampler), settings.slicing);
+  return std::make_unique<SiglipVision<MiniCpmSlicing, Resampler>>(
+      settings.slicing, std::move(tower),
+      [weights = std::move(resampler)](kernels::Compute& compute) {
+        return std::make_unique<Resampler>(compute, weights);
+      });
 }
 
 /// Those of the makers' chat(), which no file holds.

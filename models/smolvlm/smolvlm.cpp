@@ -19,36 +19,11 @@ using loaders::Metadata;
 
 constexpr std::array<std::string_view, 2> kModelTypes{"idefics3", "smolvlm"};
 constexpr std::array<std::string_view, 2> kMarkupTokens{"<fake_token_around_image>",
-                                                        SmolVlmTiling::kPlaceholder};
+                                                        SmolVlmTiling().placeholder};
 
 constexpr Index kDefaultShuffle = 2;
 constexpr Index kDefaultTilesASide = 4;
 constexpr Index kMaxEdge = 4096;  // transformers would shrink the image again past this.
-
-class SmolVlmVision final : public SiglipVision<PixelShuffle> {
- public:
-  SmolVlmVision(SiglipWeights tower, Index shuffle, LinearWeights projection, SmolVlmTiling tiling)
-      : SiglipVision(std::move(tower),
-                     [shuffle, weights = std::move(projection)](kernels::Compute& compute) {
-                       return std::make_unique<PixelShuffle>(compute, shuffle, weights);
-                     }),
-        tiling_(tiling) {}
-
-  std::string_view placeholder() const override { return SmolVlmTiling::kPlaceholder; }
-
-  ImagePlan plan(Index width, Index height, const ImageOptions& options,
-                 Index /*image_index*/) const override {
-    return tiling_.plan({width, height}, options);
-  }
-
-  std::vector<loaders::Image> cut(const loaders::Image& image,
-                                  const ImagePlan& plan) const override {
-    return SmolVlmTiling::cut(image, plan);
-  }
-
- private:
-  SmolVlmTiling tiling_;
-};
 
 struct Settings {
   SiglipConfig tower;
@@ -117,7 +92,11 @@ std::unique_ptr<Vision> bind(const VisionSource& source) {
   tiling.tokens = (side / shuffle) * (side / shuffle);
   const Index joined_width = tower.positions.cols * shuffle * shuffle;
   LinearWeights projection = tensors.linear(module, source.decoder_width, joined_width, Bias::None);
-  return std::make_unique<SmolVlmVision>(std::move(tower), shuffle, std::move(projection), tiling);
+  return std::make_unique<SiglipVision<SmolVlmTiling, PixelShuffle>>(
+      tiling, std::move(tower),
+      [square = shuffle, weights = std::move(projection)](kernels::Compute& compute) {
+        return std::make_unique<PixelShuffle>(compute, square, weights);
+      });
 }
 
 /// A GGUF has room for one end token, and some name another than the template's.
@@ -136,7 +115,7 @@ Index projector_width(const Binder& projector) {
 
 constinit const VisionFamily kSmolVlm{
     .name = "SmolVLM",
-    .image_marker = SmolVlmTiling::kPlaceholder,
+    .image_marker = SmolVlmTiling().placeholder,
     .defaults = defaults,
     .bind = bind,
     .model_types = kModelTypes,

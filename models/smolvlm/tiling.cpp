@@ -39,7 +39,8 @@ loaders::Image resize(const loaders::Image& image, Size size) {
 
 }  // namespace
 
-ImagePlan SmolVlmTiling::plan(Size image, const ImageOptions& options) const {
+ImagePlan SmolVlmTiling::plan(Size image, const ImageOptions& options,
+                              Index /*image_index*/) const {
   check_plan_request(image, options);
   const Index most = options.max_slices.value_or(splits ? kMaxSlices : 1);
 
@@ -54,7 +55,7 @@ ImagePlan SmolVlmTiling::plan(Size image, const ImageOptions& options) const {
   }
   plan.views.assign(plan.slices.width * plan.slices.height + 1, {{tile, tile}, tokens});
 
-  const std::string embeddings = repeat(kPlaceholder, tokens);
+  const std::string embeddings = repeat(placeholder, tokens);
   for (Index row = 1; row <= plan.slices.height; ++row) {
     for (Index column = 1; column <= plan.slices.width; ++column) {
       plan.markup += fmt::format("{}<row_{}_col_{}>{}", kBoundary, row, column, embeddings);

@@ -76,6 +76,9 @@ TEST_CASE_METHOD(Seer, "image_size is the scale of slicing, and the table's side
   CHECK(encode() == before);
   change_position(67, 67);
   CHECK(encode() != before);
+
+  projector.set("clip.vision.image_size", 981U);
+  test::check_refused([&] { load(); }, ErrorCode::BadModel, {"981 pixels"});
 }
 
 TEST_CASE_METHOD(Seer, "The number of queries comes from their tensor") {

@@ -69,7 +69,7 @@ TEST_CASE("SmolVLM tiles as transformers does, and within a limit by a shorter e
       {Size{1000, 1}, 1, Size{2048, 2}, Size{}},
   }));
   CAPTURE(image.width, image.height, max_slices);
-  const ImagePlan plan = SmolVlmTiling().plan(image, {max_slices});
+  const ImagePlan plan = SmolVlmTiling().plan(image, {max_slices}, 0);
   CHECK(plan.scaled == scaled);
   CHECK(plan.slices == grid);
   CHECK(std::ssize(plan.views) == 1 + grid.width * grid.height);
@@ -78,8 +78,8 @@ TEST_CASE("SmolVLM tiles as transformers does, and within a limit by a shorter e
 TEST_CASE("SmolVLM's markup names each tile, and ends with the whole image") {
   const SmolVlmTiling tiling{.longest_edge = 1024, .tokens = 1};
   const std::string whole = "<fake_token_around_image><global-img><image><fake_token_around_image>";
-  CHECK(tiling.plan({100, 400}, {1}).markup == whole);
-  CHECK(tiling.plan({100, 400}, {}).markup ==
+  CHECK(tiling.plan({100, 400}, {1}, 0).markup == whole);
+  CHECK(tiling.plan({100, 400}, {}, 0).markup ==
         "<fake_token_around_image><row_1_col_1><image>\n"
         "<fake_token_around_image><row_2_col_1><image>\n\n" +
             whole);
@@ -97,7 +97,7 @@ TEST_CASE("Any shape within the limits gives a bounded number of views, each of 
     const ImagePlan sliced = MiniCpmSlicing().plan(image, {most}, 0);
     REQUIRE(std::ssize(sliced.views) <= 1 + most);
     REQUIRE(count_patches(sliced, 14) <= 1500 * std::ssize(sliced.views));
-    const ImagePlan tiled = SmolVlmTiling().plan(image, {most});
+    const ImagePlan tiled = SmolVlmTiling().plan(image, {most}, 0);
     REQUIRE(std::ssize(tiled.views) <= 1 + std::min<Index>(most, 16));
     REQUIRE((tiled.slices.width == 0) == (tiled.slices.height == 0));
   }
@@ -110,11 +110,11 @@ TEST_CASE("Plans past the limits are refused") {
         MiniCpmSlicing().plan({200000, 1}, {}, 0);
       },
       ErrorCode::LimitExceeded, {"200000x1", "crop"});
-  check_refused([] { SmolVlmTiling().plan({1, 1001}, {}); }, ErrorCode::LimitExceeded, {"1000"});
+  check_refused([] { SmolVlmTiling().plan({1, 1001}, {}, 0); }, ErrorCode::LimitExceeded, {"1000"});
   for (const Index slices : {0, 65}) {
     check_refused(
         [&] {
-          SmolVlmTiling().plan({9, 9}, {slices});
+          SmolVlmTiling().plan({9, 9}, {slices}, 0);
         },
         ErrorCode::InvalidArgument, {"from 1 to 64"});
   }
