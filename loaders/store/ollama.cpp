@@ -55,7 +55,7 @@ std::optional<fs::path> find_entry(const std::optional<fs::path>& folder, std::s
 
 std::optional<fs::path> find_manifest(const fs::path& root, const OllamaName& name) {
   std::vector<fs::path> hosts = list_folder(root / "manifests");
-  std::ranges::stable_partition(hosts, [](const fs::path& host) {
+  std::stable_partition(hosts.begin(), hosts.end(), [](const fs::path& host) {
     return host.filename().native().find("ollama") != std::string::npos;
   });
   for (const fs::path& host : hosts) {

@@ -54,7 +54,8 @@ def test_pixels_of_odd_shapes(view_bytes, path, tmp_path):
     assert_equal_pixels(view_bytes, path, [draw_picture(tmp_path, *size) for size in ODD_SIZES])
 
 
-def test_real_pictures(vlm_run, path, reference, content_pictures):
+def test_real_pictures(vlm_run, reference, tmp_path, content_pictures):
+    path = reference.save_gguf(tmp_path)
     for picture in content_pictures:
         assert_agrees(vlm_run, path, reference, [picture])
 
