@@ -31,6 +31,13 @@ struct Descriptor {
   fail(ErrorCode::Io, "cannot read {}: {}", path.string(), std::generic_category().message(error));
 }
 
+void advise_whole_pages(std::span<const std::byte> bytes, int advice) {
+  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  const std::size_t lead = -reinterpret_cast<std::uintptr_t>(bytes.data()) % page;
+  if (bytes.size() < lead + page) return;
+  madvise(const_cast<std::byte*>(bytes.data()) + lead, (bytes.size() - lead) / page * page, advice);
+}
+
 }  // namespace
 
 MappedFile::MappedFile(std::filesystem::path path) : path_(std::move(path)) {
@@ -62,12 +69,12 @@ MappedFile::~MappedFile() {
   if (!bytes_.empty()) munmap(const_cast<std::byte*>(bytes_.data()), bytes_.size());
 }
 
+void populate_mapped_pages(std::span<const std::byte> bytes) noexcept {
+  advise_whole_pages(bytes, MADV_POPULATE_READ);
+}
+
 void release_mapped_pages(std::span<const std::byte> bytes) noexcept {
-  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
-  const std::size_t lead = -reinterpret_cast<std::uintptr_t>(bytes.data()) % page;
-  if (bytes.size() < lead + page) return;
-  madvise(const_cast<std::byte*>(bytes.data()) + lead, (bytes.size() - lead) / page * page,
-          MADV_DONTNEED);
+  advise_whole_pages(bytes, MADV_DONTNEED);
 }
 
 }  // namespace vlm

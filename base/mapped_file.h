@@ -23,6 +23,10 @@ class MappedFile {
   std::span<const std::byte> bytes_;
 };
 
+/// Enters part of a MappedFile in the page tables, reading it from disk if need be. That is quicker
+/// than a fault at a time, and prefetches of pages that are not entered do nothing.
+void populate_mapped_pages(std::span<const std::byte> bytes) noexcept;
+
 /// Takes part of a MappedFile out of resident memory. It can still be read.
 void release_mapped_pages(std::span<const std::byte> bytes) noexcept;
 

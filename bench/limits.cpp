@@ -18,7 +18,7 @@ namespace {
 constexpr Index kPiecesPerThread = 32;
 
 double measure_arithmetic(kernels::Compute& compute, double (*multiply)(Index)) {
-  constexpr Index kRounds = 100'000;
+  constexpr Index kRounds = 10000;
   const Index pieces = kPiecesPerThread * compute.threads();
   const double seconds = best_seconds(
       8, [&] { compute.parallel_for("multiply", pieces, [&](Index, int) { multiply(kRounds); }); });

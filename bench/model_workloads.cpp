@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <numeric>
 #include <random>
 
 #include "base/mapped_file.h"
@@ -16,16 +15,21 @@ using kernels::Compute;
 using kernels::RowMode;
 using SharedModel = std::shared_ptr<models::Model>;
 
+/// Fills an empty sequence in the passes that the engine would use for one long message.
 void append_tokens(Compute& compute, models::Decoder& decoder, models::Sequence& sequence,
                    Index count) {
-  std::vector<TokenId> ids(ceil_div(count, ceil_div(count, models::Decoder::kMostRows)));
-  std::iota(ids.begin(), ids.end(), 0);
-  for (TokenId& id : ids) id %= static_cast<TokenId>(decoder.vocabulary());
-  for (Index left = count; left > 0; left -= std::ssize(ids)) {
-    const bool last = left <= std::ssize(ids);
+  using models::Decoder;
+  std::vector<TokenId> ids(count);
+  std::ranges::generate(
+      ids, [&, random = std::minstd_rand()]() mutable { return random() % decoder.vocabulary(); });
+  const bool many = count - Decoder::kSinkRows >= kernels::kManyRows;
+  for (Index done = 0; done < count; done = sequence.length()) {
+    const Index left = count - done;
+    const Index rows =
+        many && done == 0 ? Decoder::kSinkRows : ceil_div(left, ceil_div(left, Decoder::kMostRows));
     const models::Span span{
-        &sequence, std::span(ids).first(last ? left : ids.size()), {}, last ? 1 : 0};
-    decoder.forward(compute, {&span, 1}, count < kernels::kManyRows ? RowMode::Few : RowMode::Many);
+        &sequence, std::span(ids).subspan(done, rows), {}, rows == left ? 1 : 0};
+    decoder.forward(compute, {&span, 1}, many && done > 0 ? RowMode::Many : RowMode::Few);
   }
 }
 

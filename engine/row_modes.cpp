@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "models/layers/decoder.h"
+
 namespace vlm::engine {
 namespace {
 
@@ -39,6 +41,7 @@ std::vector<kernels::RowMode> choose_row_modes(std::span<const TokenId> prompt,
                                                std::span<const TokenId> end_tokens) {
   std::vector<Index> cuts = find_answer_bounds(prompt, end_tokens);
   cuts.insert(cuts.end(), image_ends.begin(), image_ends.end());
+  cuts.push_back(std::min(models::Decoder::kSinkRows, std::ssize(prompt)));
   cuts.push_back(std::ssize(prompt));
   std::ranges::sort(cuts);
 

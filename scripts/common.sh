@@ -28,11 +28,12 @@ install_packages() {
   "${apt[@]}" -o DPkg::Lock::Timeout=300 install --yes --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+library_packages=(libfmt-dev libheif-dev libjpeg62-turbo-dev libpcre2-dev libpng-dev libstb-dev
+  libtiff-dev libutf8proc-dev libwebp-dev libxxhash-dev nlohmann-json3-dev)
+
 install_build_packages() {
   install_packages ca-certificates cmake g++ ninja-build pkgconf poppler-utils \
-    libcli11-dev libcurl4-openssl-dev libedit-dev libfmt-dev libheif-dev libjpeg62-turbo-dev \
-    libpcre2-dev libpng-dev libssl-dev libstb-dev libtiff-dev libutf8proc-dev libwebp-dev \
-    libxxhash-dev nlohmann-json3-dev
+    libcli11-dev libcurl4-openssl-dev libedit-dev libssl-dev "${library_packages[@]}"
 }
 
 # Whether build/ is ready for Ninja, and was made for a checkout at this path.

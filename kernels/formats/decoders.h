@@ -19,4 +19,15 @@ inline constexpr Index kStepWeights = step_weights(Format);
 template <WeightFormat Format>
 inline constexpr Index kStepBytes = stored_bytes(Format, kStepWeights<Format>);
 
+/// Calls sink(first, group) for each group of a strip's weights, where `first` is its column.
+template <WeightFormat Format, class Sink>
+[[gnu::noinline]] void for_each_group(Strip strip, Sink sink) {
+  for (Index start = 0; start < strip.cols; start += kStepWeights<Format>) {
+    Decoder<Format>::decode({strip.data, strip.stride},
+                            [&](int first, const auto& group)
+                                VLM_LAMBDA { sink(start + first, group); });
+    strip.data += kStepBytes<Format>;
+  }
+}
+
 }  // namespace vlm::kernels::VLM_ISA

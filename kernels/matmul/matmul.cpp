@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/mapped_file.h"
 #include "kernels/matmul/schedules.h"
 
 namespace vlm::kernels {
@@ -14,9 +15,21 @@ Linear::Linear(Compute& compute, const WeightMatrix& weights, std::vector<float>
                Arithmetic arithmetic)
     : weights_(weights),
       bias_(std::move(bias)),
-      packed_for_(compute.precision() == Precision::Exact ? Arithmetic::F32 : arithmetic),
-      panels_(pack_panels(compute, weights, *packed_for_)) {
+      packed_for_(compute.precision() == Precision::Exact ? Arithmetic::F32 : arithmetic) {
+  populate(compute);
+  panels_ = pack_panels(compute, weights, *packed_for_);
   release_pages(weights);
+}
+
+void Linear::populate(Compute& compute) const {
+  if (populated_ || !weights_.mapped) return;
+  constexpr Index kPieceBytes = 2 << 20;
+  compute.parallel_for(
+      "populate", ceil_div(weights_.bytes(), kPieceBytes), [&](Index piece, int /*worker*/) {
+        const Index end = std::min((piece + 1) * kPieceBytes, weights_.bytes());
+        populate_mapped_pages({weights_.data + piece * kPieceBytes, weights_.data + end});
+      });
+  populated_ = true;
 }
 
 Epilogue Product::epilogue(Index row, Index rows, Index col, Index cols,
@@ -54,6 +67,10 @@ void multiply(Compute& compute, ConstRows input, std::initializer_list<Product> 
   const Arithmetic fast = weights.any_unquantized ? unquantized : Arithmetic::Int8;
   const Arithmetic arithmetic = packed_for.value_or(exact ? Arithmetic::F32 : fast);
   compute.tally().add(arithmetic, input.rows * weights.count, packed_for ? 0 : weights.bytes);
+  for (const Product& product : products) {
+    product.linear.populate(compute);
+    if (product.gate != nullptr) product.gate->populate(compute);
+  }
   if (streamed) {
     multiply_streamed(compute, input, products);
   } else {

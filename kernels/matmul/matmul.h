@@ -21,6 +21,9 @@ class Linear {
   Linear(Compute& compute, const WeightMatrix& weights, std::vector<float> bias,
          Arithmetic arithmetic);
 
+  /// Readies mapped weights for reading, the first time that it is called.
+  void populate(Compute& compute) const;
+
   Index outputs() const { return weights_.rows; }
   const WeightMatrix& weights() const { return weights_; }
   /// The bias from output `first` on, or null.
@@ -33,6 +36,7 @@ class Linear {
   std::vector<float> bias_;
   std::optional<Arithmetic> packed_for_;
   Buffer<std::uint32_t> panels_;
+  mutable bool populated_ = false;
 };
 
 /// output = activation(linear(input)), times silu(gate(input)) if there is a gate.

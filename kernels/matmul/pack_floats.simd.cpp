@@ -4,25 +4,27 @@
 #include "kernels/matmul/packing.h"
 
 namespace vlm::kernels::VLM_ISA {
-namespace {
-
-template <WeightFormat Format>
-void decode_format(const Strip& strip, float* columns) {
-  Blocks blocks{strip.data, strip.stride};
-  for (Index steps = strip.cols / kStepWeights<Format>; steps > 0; --steps) {
-    Decoder<Format>::decode(blocks, [&](int first, const auto& group) VLM_LAMBDA {
-      unroll<group.kSize>(
-          [&](auto i) VLM_LAMBDA { store(columns + Index{first + i} * kLanes, group.value(i)); });
-    });
-    blocks.data += kStepBytes<Format>;
-    columns += kStepWeights<Format> * kLanes;
-  }
-}
-
-}  // namespace
 
 void decode_strip(const Strip& strip, float* columns) {
-  with_format(strip.format, [&](auto format) { decode_format<format>(strip, columns); });
+  with_format(strip.format, [&](auto format) {
+    for_each_group<format>(strip, [columns](Index first, const auto& group) VLM_LAMBDA {
+      unroll<group.kSize>(
+          [&](auto i) VLM_LAMBDA { store(columns + (first + i) * kLanes, group.value(i)); });
+    });
+  });
+}
+
+Strip next_part(const Strip& strip, Index first) {
+  const Index cols = min(kLongestStep, strip.cols - first);
+  const Index bytes = stored_bytes(strip.format, kLongestStep);
+  const std::byte* part = strip.data + first / kLongestStep * bytes;
+  const std::byte* next =
+      first + cols < strip.cols ? part + bytes : strip.data + kLanes * strip.stride;
+  for (Index offset = 0; offset < bytes + kCacheLine; offset += kCacheLine) {
+    unroll<kLanes>([&](auto row)
+                       VLM_LAMBDA { prefetch_soon(next + row * strip.stride + offset); });
+  }
+  return {strip.format, part, strip.stride, cols};
 }
 
 template <class Products>
@@ -38,7 +40,7 @@ void Packing<Products>::pack_row(const float* values, Index size, std::uint32_t*
 template <class Products>
 void Packing<Products>::pack_strip(const Strip& strip, std::uint32_t* panel, float* scratch) {
   for (Index first = 0; first < strip.cols; first += kLongestStep) {
-    const Strip part = slice_strip(strip, first, kLongestStep);
+    const Strip part = next_part(strip, first);
     decode_strip(part, scratch);
     for (Index col = 0; col < part.cols; col += Products::kDepth) {
       panel += kPanelCols;

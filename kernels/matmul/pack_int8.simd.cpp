@@ -20,26 +20,88 @@ alignas(kCacheLine) constexpr std::array<float, kRotation> kSigns = [] {
   return signs;
 }();
 
-/// Rotates 128 columns of a strip in place, in two rounds that each fit in registers.
-VLM_INLINE I32 rotate_columns(float* columns, I32 magnitudes) {
-  constexpr int kNear = kRegisters / 2;
-  constexpr int kFar = kRotation / kNear;
-  for (Index first = 0; first < kRotation; first += kNear) {
-    std::array<F32, kNear> x;
-    unroll<kNear>([&](auto i) VLM_LAMBDA {
-      x[i] = load(columns + (first + i) * kLanes) * kSigns[first + i];
-    });
-    hadamard_across(x);
-    unroll<kNear>([&](auto i) VLM_LAMBDA { store(columns + (first + i) * kLanes, x[i]); });
+// A strip is rotated in two rounds that each fit in registers: within runs of 16 columns, and then
+// across the runs.
+constexpr int kRun = 16;
+
+/// The first round for codes, whose signs and first two steps are four dot products a word.
+struct CodeRotation {
+  /// For each word of columns, the bytes that give each of its four results.
+  std::array<std::int8_t, 4 * kRotation + 12> patterns{};
+  /// What the round makes of a run of ones, and so of the codes' offset.
+  std::array<float, kRotation> ones{};
+};
+
+constexpr CodeRotation kCodeRotation = [] {
+  const auto entry = [](unsigned row, unsigned col) {
+    return std::popcount(row & col) % 2 == 0 ? 1 : -1;
+  };
+  CodeRotation rotation;
+  for (unsigned col = 0; col < kRotation; ++col) {
+    for (unsigned i = 0; i < 4; ++i) {
+      rotation.patterns[4 * col + i] =
+          static_cast<std::int8_t>(kSigns[col / 4 * 4 + i] * entry(col % 4, i));
+    }
+    for (unsigned i = 0; i < kRun; ++i) {
+      rotation.ones[col] += kSigns[col / kRun * kRun + i] * entry(col % kRun, i);
+    }
   }
-  for (Index first = 0; first < kNear; ++first) {
-    std::array<F32, kFar> x;
-    unroll<kFar>([&](auto i) VLM_LAMBDA { x[i] = load(columns + (first + i * kNear) * kLanes); });
-    hadamard_across(x);
-    unroll<kFar>([&](auto i) VLM_LAMBDA {
-      magnitudes = max(magnitudes, magnitude_bits(x[i]));
-      store(columns + (first + i * kNear) * kLanes, x[i]);
+  return rotation;
+}();
+
+template <int Bits, int Size>
+VLM_INLINE void rotate_runs(const Codes<Bits, Size>& codes, Index first, float* columns) {
+  const std::int8_t* patterns = &kCodeRotation.patterns[first % kRotation * 4];
+  const float* ones = &kCodeRotation.ones[first % kRotation];
+  unroll<Size / 4>([&](auto step) VLM_LAMBDA {
+    const auto col = [&](int word) VLM_LAMBDA { return step / 4 * kRun + 4 * word + step % 4; };
+    std::array<I32, 4> x;
+    unroll<4>([&](auto word) VLM_LAMBDA {
+      x[word] = dot_codes<Bits, 1>(std::array{codes.words[col(word) / 4]},
+                                   [&](int) VLM_LAMBDA { return patterns + 4 * col(word); })[0];
     });
+    hadamard_across(x);
+    unroll<4>([&](auto word) VLM_LAMBDA {
+      store(columns + (first + col(word)) * kLanes,
+            fma(convert<F32>(x[word]), codes.scale, codes.offset * ones[col(word)]));
+    });
+  });
+}
+
+/// Writes a strip's columns after the first round.
+void rotate_runs(const Strip& strip, float* columns) {
+  with_format(strip.format, [&](auto format) {
+    if constexpr (is_quantized(format)) {
+      for_each_group<format>(strip, [columns](Index first, const auto& codes)
+                                        VLM_LAMBDA { rotate_runs(codes, first, columns); });
+    }
+  });
+  if (is_quantized(strip.format)) return;
+  decode_strip(strip, columns);
+  for (Index first = 0; first < strip.cols; first += kRun) {
+    std::array<F32, kRun> x;
+    unroll<kRun>([&](auto i) VLM_LAMBDA {
+      x[i] = load(columns + (first + i) * kLanes) * kSigns[first % kRotation + i];
+    });
+    hadamard_across(x);
+    unroll<kRun>([&](auto i) VLM_LAMBDA { store(columns + (first + i) * kLanes, x[i]); });
+  }
+}
+
+/// The second round, for 128 columns. Returns `magnitudes`, raised to the results'.
+VLM_INLINE I32 rotate_across_runs(const float* columns, float* rotated, I32 magnitudes) {
+  constexpr int kRuns = kRotation / kRun;
+  for (Index first = 0; first < kRun; ++first) {
+    std::array<F32, kRuns> x;
+    unroll<kRuns>([&](auto i) VLM_LAMBDA { x[i] = load(columns + (first + i * kRun) * kLanes); });
+    hadamard_across(x);
+    I32 largest{};
+    unroll<kRuns>([&](auto i) VLM_LAMBDA {
+      largest = i == 0 ? magnitude_bits(x[i]) : max(largest, magnitude_bits(x[i]));
+      store(rotated + (first + i * kRun) * kLanes, x[i]);
+    });
+    pin(largest);  // Or the maxima become one long chain.
+    magnitudes = max(magnitudes, largest);
   }
   return magnitudes;
 }
@@ -78,21 +140,26 @@ void Packing<Int8Products>::pack_row(const float* values, Index size, std::uint3
 
 void Packing<Int8Products>::pack_strip(const Strip& strip, std::uint32_t* panel, float* scratch) {
   const Index padded = round_up(strip.cols, kRotation);
-  std::memset(scratch + strip.cols * kLanes, 0, (padded - strip.cols) * sizeof(F32));
+  alignas(kCacheLine) std::array<float, kLongestStep * kLanes> columns;
   I32 magnitudes{};
-  for (Index first = 0; first < padded; first += kRotation) {
-    if (first % kLongestStep == 0) {
-      decode_strip(slice_strip(strip, first, kLongestStep), scratch + first * kLanes);
+  for (Index first = 0; first < padded; first += kLongestStep) {
+    const Strip part = next_part(strip, first);
+    rotate_runs(part, columns.data());
+    for (Index col = part.cols; col % kRotation != 0; ++col) store(&columns[col * kLanes], F32{});
+    for (Index col = 0; col < part.cols; col += kRotation) {
+      magnitudes =
+          rotate_across_runs(&columns[col * kLanes], scratch + (first + col) * kLanes, magnitudes);
     }
-    magnitudes = rotate_columns(scratch + first * kLanes, magnitudes);
   }
   store(panel, as<F32>(magnitudes) / 127.0F);
   const F32 factor = int8_factor(as<F32>(magnitudes));
   const auto quantize = [&](Index first) VLM_LAMBDA {
-    U32 word{};
+    // Each rounded value is a constant plus its byte, so the constants can all be taken off at
+    // once.
+    U32 word = U32{} - std::bit_cast<std::uint32_t>(kRounder) * 0x01010101U;
     unroll<4>([&](auto i) VLM_LAMBDA {
-      const F32 rounded = fma(load(scratch + (first + i) * kLanes), factor, splat(kRounder + 128));
-      word |= as<U32>(rounded) << 8 * i & 0xFFU << 8 * i;
+      word += as<U32>(fma(load(scratch + (first + i) * kLanes), factor, splat(kRounder + 128)))
+              << 8 * i;
     });
     return word ^ 0x01010101U * (128 - kInt8Bias);
   };

@@ -17,6 +17,10 @@ inline constexpr Index kPanelCols = Index{kPanelVectors} * kLanes;
 
 void decode_strip(const Strip& strip, float* columns);
 
+/// Up to kLongestStep columns of a strip, from `first`. It prefetches the next as many, which after
+/// the strip's last are the first of the strip below.
+Strip next_part(const Strip& strip, Index first);
+
 template <class Products>
 struct Packing {
   static constexpr Index kDepthStep = 32;
@@ -30,11 +34,5 @@ struct Packing<Int8Products> {
   static void pack_row(const float* values, Index size, std::uint32_t* words, RowScale* scale);
   static void pack_strip(const Strip& strip, std::uint32_t* panel, float* scratch);
 };
-
-/// `cols` columns of a strip from `first`, which starts a step.
-inline Strip slice_strip(const Strip& strip, Index first, Index cols) {
-  return {strip.format, strip.data + stored_bytes(strip.format, first), strip.stride,
-          min(cols, strip.cols - first)};
-}
 
 }  // namespace vlm::kernels::VLM_ISA

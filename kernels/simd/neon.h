@@ -21,36 +21,32 @@ VLM_INLINE I32 widen(I8 bytes) {
   return vmovl_s16(vget_low_s16(vmovl_s8(twice)));
 }
 
-#if defined(__ARM_FEATURE_DOTPROD)
-#define VLM_HAS_WORD_OPERANDS 1
-
-VLM_INLINE I32 dot_int8(I32 sums, U32 weights, U32 activations) {
-  return vdotq_s32(sums, as<int8x16_t>(weights), as<int8x16_t>(activations));
-}
-
-template <int Word>
-VLM_INLINE I32 dot_word(I32 sums, U32 weights, const std::int8_t* activations) {
-  return vdotq_laneq_s32(sums, as<int8x16_t>(weights), vld1q_s8(activations + Word / 4 * 16),
-                         Word % 4);
-}
-
 /// A plain load, which unlike a broadcast takes no turn in the vector units.
 VLM_INLINE U32 load_lowest_lane(const std::uint32_t* word) {
   U32 vector;
-  asm("ldr %s0, %1" : "=w"(vector) : "m"(*reinterpret_cast<const std::array<std::byte, 4>*>(word)));
+  asm("ldr %s0, %1" : "=w"(vector) : "m"(*word));
   return vector;
 }
 
-#else
-
-VLM_INLINE I32 dot_int8(I32 sums, U32 weights, U32 activations) {
+/// dot_int8 with one lane of `activations` in every lane.
+template <int Lane>
+VLM_INLINE I32 dot_lane(I32 sums, U32 weights, U32 activations) {
   const auto w = as<int8x16_t>(weights);
-  const auto a = as<int8x16_t>(activations);
+#if defined(__ARM_FEATURE_DOTPROD)
+  return vdotq_laneq_s32(sums, w, as<int8x16_t>(activations), Lane);
+#else
+  const auto a = as<int8x16_t>(vdupq_laneq_u32(activations, Lane));
   return vpadalq_s16(sums,
                      vpaddq_s16(vmull_s8(vget_low_s8(w), vget_low_s8(a)), vmull_high_s8(w, a)));
+#endif
 }
 
-#endif
+#define VLM_HAS_WORD_OPERANDS 1
+
+template <int Word>
+VLM_INLINE I32 dot_word(I32 sums, U32 weights, const std::int8_t* activations) {
+  return dot_lane<Word % 4>(sums, weights, load<U32>(activations + Word / 4 * 16));
+}
 
 #if defined(__ARM_FEATURE_MATMUL_INT8)
 /// Adds the 2 by 2 products of two rows and two columns, of eight bytes each.

@@ -15,8 +15,11 @@
 // and, where it defines the macro:
 //
 //   VLM_HAS_BF16                dot_bf16(sums, a, b), and to_bf16(first, second)
-//   VLM_HAS_WORD_OPERANDS       dot_word<i>(sums, w, a): dot_int8 with word i of `a` in every lane
+//   VLM_HAS_WORD_OPERANDS       dot_word<i>(sums, w, a): dot_int8 with word i of `a` in every lane.
+//                               It may read the whole 16 bytes that hold that word
 //   VLM_HAS_PAIR_SUMS           multiply_pairs and add_pairs: dot_int8 in two cheaper steps
+
+#include <algorithm>
 
 #if VLM_LANES == 16
 #include "kernels/simd/avx512.h"
@@ -80,7 +83,7 @@ VLM_INLINE std::array<I32, Rows> dot_codes(const std::array<U32, Words>& codes,
   std::array<I32, Rows> sums{};
 #if defined(VLM_HAS_PAIR_SUMS)
   if constexpr (Bits < 8) {
-    constexpr int kRun = 128 >> Bits;  // As many as can add up in 16 bits.
+    constexpr int kRun = std::min<int>(Words, 128 >> Bits);  // As many as can add up in 16 bits.
     unroll<Rows * Words / kRun>([&](auto run) VLM_LAMBDA {
       PairSums pairs{};
       unroll<kRun>([&](auto i) VLM_LAMBDA {

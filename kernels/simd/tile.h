@@ -6,15 +6,14 @@
 
 namespace vlm::kernels::VLM_ISA {
 
-#if defined(VLM_NEON) && defined(__ARM_FEATURE_DOTPROD)
-// NEON multiplies by one lane of a register, which saves broadcasting.
+// A row's word, and its products with a vector. NEON multiplies by one lane of a register, which
+// saves broadcasting.
+#if defined(VLM_NEON)
 VLM_INLINE U32 row_word(const std::uint32_t* word) { return load_lowest_lane(word); }
 VLM_INLINE F32 fma_row(F32 sums, U32 columns, U32 row) {
   return vfmaq_laneq_f32(sums, as<F32>(columns), as<F32>(row), 0);
 }
-VLM_INLINE I32 dot_row(I32 sums, U32 columns, U32 row) {
-  return vdotq_laneq_s32(sums, as<int8x16_t>(columns), as<int8x16_t>(row), 0);
-}
+VLM_INLINE I32 dot_row(I32 sums, U32 columns, U32 row) { return dot_lane<0>(sums, columns, row); }
 #else
 VLM_INLINE U32 row_word(const std::uint32_t* word) { return splat_word(word); }
 VLM_INLINE F32 fma_row(F32 sums, U32 columns, U32 row) {

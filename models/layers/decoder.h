@@ -74,6 +74,11 @@ class Decoder {
   /// The most rows that a pass should hold. More would cost memory and gain no speed.
   static constexpr Index kMostRows = 1024;
 
+  /// A sequence's first rows should be RowMode::Few. They carry huge activations, beside which the
+  /// rest lose precision in a panel, and every later row attends to them: on SmolVLM in Q4_0 they
+  /// make 40% of the decoder's error.
+  static constexpr Index kSinkRows = 4;
+
   explicit Decoder(DecoderWeights weights);
 
   Index width() const { return weights_.embeddings.cols; }

@@ -13,7 +13,8 @@ using kernels::Arithmetic;
 using kernels::Compute;
 using kernels::Linear;
 
-/// Errors made in the first blocks grow the most, so those stay in bf16.
+/// Errors made in the first blocks grow the most, so those stay in bf16. Keeping only one doubles
+/// the tower's error on SmolVLM, which takes a quantized decoder past its budget.
 constexpr Index kFirstInt8Block = 3;
 
 struct Workspace {

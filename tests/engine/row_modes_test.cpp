@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/transcript.h"
+#include "models/layers/decoder.h"
 
 namespace vlm::engine {
 namespace {
@@ -24,20 +25,26 @@ std::string modes_of(const std::string& prompt, const std::vector<Index>& image_
 
 std::string times(Index count, char letter) { return std::string(count, letter); }
 
-TEST_CASE("a segment's length decides its mode") {
-  CHECK(modes_of(times(kManyRows - 1, 'a')) == times(kManyRows - 1, 'F'));
-  CHECK(modes_of(times(kManyRows, 'a')) == times(kManyRows, 'M'));
+constexpr Index kSink = models::Decoder::kSinkRows;
+
+/// The modes of a prompt that starts with one long segment.
+std::string long_start(Index count) { return times(kSink, 'F') + times(count - kSink, 'M'); }
+
+TEST_CASE("after the sink rows, a segment's length decides its mode") {
+  CHECK(modes_of("a") == "F");
+  CHECK(modes_of(times(kSink + kManyRows - 1, 'a')) == times(kSink + kManyRows - 1, 'F'));
+  CHECK(modes_of(times(kSink + kManyRows, 'a')) == long_start(kSink + kManyRows));
 }
 
 TEST_CASE("an image's rows do not depend on the question after it") {
-  CHECK(modes_of(times(110, 'a'), {100}) == times(100, 'M') + times(10, 'F'));
+  CHECK(modes_of(times(110, 'a'), {100}) == long_start(100) + times(10, 'F'));
   CHECK(modes_of(times(110, 'a'), {10}) == times(10, 'F') + times(100, 'M'));
-  CHECK(modes_of(times(100, 'a'), {100}) == times(100, 'M'));
+  CHECK(modes_of(times(100, 'a'), {100}) == long_start(100));
 }
 
 TEST_CASE("a first turn is one segment, with its system message") {
   const std::string prompt = "\n<system\nbe brief$\n<user\n" + times(30, 'q') + "$\n<bot\n";
-  CHECK(modes_of(prompt) == times(std::ssize(prompt), 'M'));
+  CHECK(modes_of(prompt) == long_start(std::ssize(prompt)));
 }
 
 TEST_CASE("another turn leaves the earlier rows as they were") {
