@@ -7,10 +7,11 @@ namespace vlm::kernels::VLM_ISA {
 
 void decode_strip(const Strip& strip, float* columns) {
   with_format(strip.format, [&](auto format) {
-    for_each_group<format>(strip, [columns](Index first, const auto& group) VLM_LAMBDA {
-      unroll<group.kSize>(
-          [&](auto i) VLM_LAMBDA { store(columns + (first + i) * kLanes, group.value(i)); });
-    });
+    for_each_group<format>(
+        strip, [columns]<class Group>(Index first, const Group& group) VLM_LAMBDA {
+          unroll<Group::kSize>(
+              [&](auto i) VLM_LAMBDA { store(columns + (first + i) * kLanes, group.value(i)); });
+        });
   });
 }
 
@@ -21,8 +22,7 @@ Strip next_part(const Strip& strip, Index first) {
   const std::byte* next =
       first + cols < strip.cols ? part + bytes : strip.data + kLanes * strip.stride;
   for (Index offset = 0; offset < bytes + kCacheLine; offset += kCacheLine) {
-    unroll<kLanes>([&](auto row)
-                       VLM_LAMBDA { prefetch_soon(next + row * strip.stride + offset); });
+    unroll<kLanes>([&](auto row) VLM_LAMBDA { prefetch_soon(next + row * strip.stride + offset); });
   }
   return {strip.format, part, strip.stride, cols};
 }

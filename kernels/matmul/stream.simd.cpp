@@ -88,8 +88,8 @@ template <WeightFormat Format, int Rows, class Block>
   const std::byte* ahead = strip.data + kLanes * strip.stride;
   std::array<F32, Rows> totals{};
   for (Index steps = strip.cols / kStepWeights<Format>; steps > 0; --steps) {
-    Decoder<Format>::decode(blocks, [&](int first, const auto& group) VLM_LAMBDA {
-      constexpr Index kShare = kLanes * kBytes * group.kSize / kStepWeights<Format>;
+    Decoder<Format>::decode(blocks, [&]<class Group>(int first, const Group& group) VLM_LAMBDA {
+      constexpr Index kShare = kLanes * kBytes * Group::kSize / kStepWeights<Format>;
       unroll<ceil_div(kShare, kCacheLine)>(
           [&](auto line) VLM_LAMBDA { prefetch_later(ahead + line * kCacheLine); });
       ahead += kShare;

@@ -32,7 +32,7 @@ class RandomPicture {
 
  private:
   static constexpr Index kGap = 5;
-  testing::GuardedBytes memory_;
+  test::GuardedBytes memory_;
   MatrixView<std::uint8_t> view_;
 };
 
@@ -84,7 +84,7 @@ TEST_CASE("resampling equals the plain sums and leaves the gaps between lines al
     }
   }
   const auto resample = vertical ? resample_vertically : resample_horizontally;
-  resample(testing::tested_isa().table, in, filter.taps, out);
+  resample(test::tested_isa().table, in, filter.taps, out);
   CHECK(std::ranges::equal(output.bytes(), expected));
 }
 
