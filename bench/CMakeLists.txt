@@ -6,8 +6,8 @@ target_link_libraries(vlm_eigen_baseline PRIVATE Eigen3::Eigen)
 target_compile_options(vlm_eigen_baseline PRIVATE -march=native -ffp-contract=fast -w)
 
 add_executable(vlm-bench
-  compare.cpp kernel_workloads.cpp limits.cpp main.cpp model_workloads.cpp profile.cpp suite.cpp
-  tune.cpp workload.cpp)
+  compare.cpp kernel_workloads.cpp limits.cpp main.cpp model_workloads.cpp profile.cpp requests.cpp
+  suite.cpp tune.cpp workload.cpp)
 target_link_libraries(vlm-bench PRIVATE
-  vlm_models vlm_eigen_baseline benchmark::benchmark CLI11::CLI11 Eigen3::Eigen
+  vlm vlm_models vlm_eigen_baseline benchmark::benchmark CLI11::CLI11 Eigen3::Eigen
   nlohmann_json::nlohmann_json)

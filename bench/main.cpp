@@ -10,6 +10,7 @@
 #include "bench/limits.h"
 #include "bench/model_workloads.h"
 #include "bench/profile.h"
+#include "bench/requests.h"
 #include "bench/suite.h"
 #include "bench/tune.h"
 
@@ -33,6 +34,7 @@ struct Options {
   std::vector<std::string> isas;
   SuiteOptions suite;
   ModelOptions model;
+  Index images = 1000;
   std::string trace;
   std::string before, after;
 };
@@ -60,15 +62,19 @@ void time_workloads(const std::vector<Workload>& workloads, const Options& optio
   benchmark::RunSpecifiedBenchmarks();
 }
 
+void add_model_name(CLI::App& command, ModelOptions& model, bool required) {
+  command.add_option("-m,--model", model.name, "As for vlm-run, but never downloaded")
+      ->required(required);
+  command.add_option("--mmproj", model.projector, "The vision file");
+}
+
 void add_model_options(CLI::App& command, Options& options, bool required) {
   ModelOptions& model = options.model;
   const std::map<std::string, kernels::CacheFormat> formats{
       {"f16", kernels::CacheFormat::F16},
       {"int8", kernels::CacheFormat::Int8},
       {"int8-hadamard", kernels::CacheFormat::Int8Hadamard}};
-  command.add_option("-m,--model", model.name, "As for vlm-run, but never downloaded")
-      ->required(required);
-  command.add_option("--mmproj", model.projector, "The vision file");
+  add_model_name(command, model, required);
   command.add_option("--image", model.image, "Also time decoding and resizing this picture");
   command.add_option("--prompt-tokens", model.prompt_tokens, "Lengths of prefill")
       ->check(CLI::PositiveNumber);
@@ -105,6 +111,16 @@ void add_commands(CLI::App& app, Options& options) {
   profiler->callback([&] {
     profile(model_phases(options.model), options.threads, options.precision, options.trace);
   });
+
+  CLI::App* follow_up = app.add_subcommand("follow-up", "Time a second question about a picture");
+  add_model_name(*follow_up, options.model, true);
+  follow_up->add_option("--image", options.model.image)->required();
+  follow_up->callback([&] { time_second_question(options.model, options.threads); });
+
+  CLI::App* memory = app.add_subcommand("memory", "Watch memory over many different pictures");
+  add_model_name(*memory, options.model, true);
+  memory->add_option("--images", options.images)->check(CLI::PositiveNumber)->capture_default_str();
+  memory->callback([&] { watch_memory(options.model, options.threads, options.images); });
 
   CLI::App* comparer = app.add_subcommand("compare", "Compare two files from --benchmark_out");
   comparer->add_option("before", options.before)->required();

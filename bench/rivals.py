@@ -9,6 +9,7 @@ import re
 import shlex
 import statistics
 import subprocess
+import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,7 +21,15 @@ PROMPT = "What animal is this, and what is it wearing?"
 PROMPT_TOKENS = 690
 ANSWER_TOKENS = 32
 BATCH = 8
-UNITS = {"first token": "s", "view": "s", "prefill": "tok/s", "decode": "tok/s", "batch": "tok/s"}
+FOLDER_TOKENS = 128
+UNITS = {
+    "first token": "s",
+    "view": "s",
+    "prefill": "tok/s",
+    "decode": "tok/s",
+    "batch": "tok/s",
+    "folder": "images/h",
+}
 
 Figures = dict[str, float]
 Results = dict[str, dict[str, dict[str, list[float]]]]
@@ -32,16 +41,22 @@ class Task:
     model: Path
     projector: Path | None
     image: Path | None
+    photos: Path | None
+    rival_photos: int
     threads: int
     works: list[str]
 
-    def model_flags(self) -> list[object]:
+    def text_flags(self) -> list[object]:
         return ["-m", self.model, "-t", self.threads]
 
+    def vision_flags(self) -> list[object]:
+        return [*self.text_flags(), *(["--mmproj", self.projector] if self.projector else [])]
+
     def first_token_flags(self) -> list[object]:
-        projector = ["--mmproj", self.projector] if self.projector else []
-        question = ["--image", self.image, "-p", PROMPT, "-n", 1, "--temp", 0]
-        return [*self.model_flags(), *projector, *question]
+        return [*self.vision_flags(), "--image", self.image, "-p", PROMPT, "-n", 1, "--temp", 0]
+
+    def folder_flags(self) -> list[object]:
+        return [*self.vision_flags(), "-n", FOLDER_TOKENS, "--ignore-eos", "--temp", 0]
 
 
 def run(*command: object) -> subprocess.CompletedProcess[str]:
@@ -65,6 +80,12 @@ def time_vlm(folder: Path, task: Task) -> Figures:
     figures = {}
     if "first token" in task.works:
         figures["first token"], _ = timed(folder / "vlm-run", *task.first_token_flags())
+    if "folder" in task.works:
+        with tempfile.TemporaryDirectory() as scratch:
+            records = Path(scratch, "records.jsonl")
+            flags = ["--images", task.photos, "--output", records, "-p", PROMPT]
+            seconds, _ = timed(folder / "vlm-run", *task.folder_flags(), *flags)
+            figures["folder"] = 3600 * len(records.read_text().splitlines()) / seconds
     phases = {
         "view": "view/",
         "prefill": "prefill/",
@@ -75,8 +96,7 @@ def time_vlm(folder: Path, task: Task) -> Figures:
     if not wanted:
         return figures
     output = run(
-        *(folder / "vlm-bench", "model", *task.model_flags()),
-        *(["--mmproj", task.projector] if task.projector else []),
+        *(folder / "vlm-bench", "model", *task.vision_flags()),
         *("--prompt-tokens", PROMPT_TOKENS, "--context", 16, "--batch", 1, BATCH),
         "--benchmark_filter=" + "|".join(wanted.values()),
         "--benchmark_format=json",
@@ -90,6 +110,31 @@ def time_vlm(folder: Path, task: Task) -> Figures:
     return figures
 
 
+def time_chat(program: Path, task: Task, photos: list[Path]) -> float:
+    """Seconds for llama.cpp's chat to answer about each photo, once it has loaded."""
+    command = [str(word) for word in (program, *task.folder_flags(), "-c", 2048)]
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as chat:
+
+        def say(line: str) -> None:
+            assert chat.stdin and chat.stdout
+            chat.stdin.write(line.encode())
+            chat.stdin.flush()
+            reply = b""
+            while not reply.endswith(b"\n> "):
+                if not (byte := chat.stdout.read(1)):
+                    raise SystemExit(f"{program} ended after: {reply[-200:]!r}")
+                reply += byte
+
+        say("")
+        start = time.perf_counter()
+        for photo in photos:
+            for line in (f"/image {photo}", PROMPT, "/clear"):
+                say(line + "\n")
+        chat.kill()
+        return time.perf_counter() - start
+
+
 def time_llama_cpp(folder: Path, task: Task) -> Figures:
     """llama.cpp or a fork of it. Works whose program is not in `folder` are left out."""
     figures = {}
@@ -98,16 +143,19 @@ def time_llama_cpp(folder: Path, task: Task) -> Figures:
         figures["first token"], log = timed(program, *task.first_token_flags(), *flags)
         if views := re.findall(r"encod\w+ (?:done )?in (\d+) ms", log):
             figures["view"] = statistics.median(map(int, views)) / 1000
+    if "folder" in task.works and task.photos and (program := folder / "llama-mtmd-cli").exists():
+        photos = sorted(task.photos.iterdir())[: task.rival_photos]
+        figures["folder"] = 3600 * len(photos) / time_chat(program, task, photos)
     prompt = PROMPT_TOKENS if "prefill" in task.works else 0
     answer = ANSWER_TOKENS if "decode" in task.works else 0
     if prompt or answer:
         flags = ["-p", prompt, "-n", answer, "-r", 1, "-o", "json"]
-        output = run(folder / "llama-bench", *task.model_flags(), *flags).stdout
+        output = run(folder / "llama-bench", *task.text_flags(), *flags).stdout
         for result in json.loads(output[output.index("[") :]):
             figures["prefill" if result["n_prompt"] else "decode"] = result["avg_ts"]
     if "batch" in task.works and (program := folder / "llama-batched-bench").exists():
         flags = ["-c", 2048, "-npp", 16, "-ntg", 16, "-npl", BATCH, "--output-format", "jsonl"]
-        output = run(program, *task.model_flags(), *flags).stdout
+        output = run(program, *task.text_flags(), *flags).stdout
         figures["batch"] = json.loads(output[output.index("{") :].splitlines()[0])["speed_tg"]
     return figures
 
@@ -164,6 +212,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--model", type=Path, required=True, help="a GGUF file")
     add("--mmproj", type=Path)
     add("--image", type=Path, help="for the first token")
+    add("--photos", type=Path, help="a folder that holds only photos")
+    add("--rival-photos", type=int, default=8, help="how many a rival answers, one after another")
     add("--works", nargs="+", choices=UNITS, default=list(UNITS))
     add("--vlm", type=Path, default=Path(__file__).parents[1] / "build" / "bin", metavar="FOLDER")
     rival: dict[str, Any] = {"type": named, "action": "append", "default": []}
@@ -176,12 +226,22 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if "first token" in arguments.works and not arguments.image:
         parser.error("the first token needs --image")
+    if "folder" in arguments.works and not arguments.photos:
+        parser.error("the folder needs --photos")
     return arguments
 
 
 def main() -> None:
     args = parse_arguments()
-    task = Task(args.model, args.mmproj, args.image, args.threads, args.works)
+    task = Task(
+        args.model,
+        args.mmproj,
+        args.image,
+        args.photos,
+        args.rival_photos,
+        args.threads,
+        args.works,
+    )
     engines: dict[str, Callable[[], Figures]] = {"vlm": partial(time_vlm, args.vlm, task)}
     for name, folder in args.llama_cpp:
         engines[name] = partial(time_llama_cpp, Path(folder), task)

@@ -59,7 +59,7 @@ std::uint32_t read(const std::byte* data, Index bytes, Index streams) {
   U32 sum{};
   for (Index offset = 0; offset < part; offset += kCacheLine) {
     for (const std::byte* line = data + offset; line < data + streams * part; line += part) {
-      prefetch_later(line + kDistance);
+      prefetch(line + kDistance);
       sum += load<U32>(line);
     }
   }

@@ -118,13 +118,13 @@ void store_rows(const PageLayout& layout, std::byte* page, Index slot, ConstRows
   // The next call is likely to be for the next head, whose lines are fetched meanwhile.
   const auto read = [&](const ConstRows& rows, Index row, Index first, auto lanes) VLM_LAMBDA {
     const float* from = rows.data + row * rows.stride + first;
-    prefetch_later(from + layout.head_size);
+    prefetch(from + layout.head_size);
     return load_first(from, lanes);
   };
   const Index share = layout.bytes / kPagePositions;
   for (Index row = 0; row < keys.rows; ++row) {
     for (Index byte = 0; byte < share; byte += kCacheLine) {
-      prefetch_later(page + layout.bytes + (slot + row) * share + byte);
+      prefetch(page + layout.bytes + (slot + row) * share + byte);
     }
     const HeadRow key(layout, [&](Index first, auto lanes) VLM_LAMBDA {
       const F32 x = read(keys, row, first, lanes);

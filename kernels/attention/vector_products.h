@@ -27,7 +27,7 @@ struct Slab {
 template <class Codec, int Vectors>
 VLM_INLINE void fetch_step(const std::byte*& ahead) {
   if constexpr (sizeof(typename Codec::Element) < 4) {
-    prefetch_later(ahead);
+    prefetch(ahead);
     ahead += sizeof(typename Codec::Element) * Vectors * kLanes;
   }
 }

@@ -20,7 +20,7 @@ class PanelTile<Products> {
     const std::uint32_t* rows = p.rows + first * p.words;
     for (Index word = 0; word < p.words; word += tiles::kSide) {
       unroll<tiles::kSide * kFetchedPerWord / kCacheLine>([&](auto line) VLM_LAMBDA {
-        prefetch_later(ahead + word * kFetchedPerWord + line * kCacheLine);
+        prefetch(ahead + word * kFetchedPerWord + line * kCacheLine);
       });
       block.add_step(rows + word, p.words, p.panel + (word + 1) * kPanelCols, kPanelCols);
     }

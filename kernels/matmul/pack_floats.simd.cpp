@@ -22,7 +22,7 @@ Strip next_part(const Strip& strip, Index first) {
   const std::byte* next =
       first + cols < strip.cols ? part + bytes : strip.data + kLanes * strip.stride;
   for (Index offset = 0; offset < bytes + kCacheLine; offset += kCacheLine) {
-    unroll<kLanes>([&](auto row) VLM_LAMBDA { prefetch_soon(next + row * strip.stride + offset); });
+    unroll<kLanes>([&](auto row) VLM_LAMBDA { prefetch(next + row * strip.stride + offset); });
   }
   return {strip.format, part, strip.stride, cols};
 }

@@ -25,7 +25,7 @@ void multiply(const PanelProduct& p) {
       const Rows& output = p.epilogue->output;
       for (Index row = first; row < first + count; ++row) {
         unroll<ceil_div(kPanelCols * 4, kCacheLine)>([&](auto line) VLM_LAMBDA {
-          prefetch_later(output.data + row * output.stride + line * kCacheLine / 4);
+          prefetch(output.data + row * output.stride + line * kCacheLine / 4);
         });
       }
     }

@@ -90,8 +90,8 @@ template <WeightFormat Format, int Rows, class Block>
   for (Index steps = strip.cols / kStepWeights<Format>; steps > 0; --steps) {
     Decoder<Format>::decode(blocks, [&]<class Group>(int first, const Group& group) VLM_LAMBDA {
       constexpr Index kShare = kLanes * kBytes * Group::kSize / kStepWeights<Format>;
-      unroll<ceil_div(kShare, kCacheLine)>(
-          [&](auto line) VLM_LAMBDA { prefetch_later(ahead + line * kCacheLine); });
+      unroll<ceil_div(kShare, kCacheLine)>([&](auto line)
+                                               VLM_LAMBDA { prefetch(ahead + line * kCacheLine); });
       ahead += kShare;
       add_group(totals, group, input + first / kBlockSize * stride, first % kBlockSize);
     });

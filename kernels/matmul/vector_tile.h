@@ -34,10 +34,10 @@ VLM_INLINE void for_each_four_words(const PanelProduct& p, Index first, const st
   const std::uint32_t* next_rows = rows + Rows * p.words;
   const std::uint32_t* columns = p.panel + kPanelCols;
   for (const std::uint32_t* end = rows + p.words; rows != end; rows += 4) {
-    prefetch_later(next_rows);
-    prefetch_later(next_rows + kCacheLine / 4);
+    prefetch(next_rows);
+    prefetch(next_rows + kCacheLine / 4);
     next_rows += Index{4} * Rows;
-    prefetch_later(ahead);
+    prefetch(ahead);
     ahead += kCacheLine;
     body(rows, columns);
     columns += 4 * kPanelCols;

@@ -158,8 +158,8 @@ VLM_INLINE void pin([[maybe_unused]] Vector& vector) {
 #endif
 }
 
-/// Starts to fetch a line that will be read soon, or later. Any address will do.
-VLM_INLINE void prefetch_soon(const void* address) { __builtin_prefetch(address, 0, 3); }
-VLM_INLINE void prefetch_later(const void* address) { __builtin_prefetch(address, 0, 2); }
+/// Starts to fetch a line; any address will do. It asks for the first-level cache even well ahead
+/// of the line's use: on Zen 5, asking for the second streams 15% slower.
+VLM_INLINE void prefetch(const void* address) { __builtin_prefetch(address); }
 
 }  // namespace vlm::kernels::VLM_ISA

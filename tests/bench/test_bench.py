@@ -1,6 +1,7 @@
 """vlm-bench's reports. Nothing here depends on how fast the machine is."""
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -46,6 +47,14 @@ def test_a_profile_has_a_table_and_a_trace(bench, tiny_vlm, tmp_path):
     events = json.loads((tmp_path / "t.json").read_text())["traceEvents"]
     assert {"prefill/tokens:70", "attention", "stream"} <= {event["name"] for event in events}
     assert {event["ph"] for event in events} == {"X"}
+
+
+def test_whole_requests_use_the_caches(bench, tiny_vlm, tmp_path):
+    report = bench("follow-up", "-m", tiny_vlm, "--image", draw_picture(tmp_path, 300, 200))
+    cached, total = map(int, re.search(r"(\d+) of (\d+) tokens", report).groups())
+    assert total / 2 < cached < total
+    rows = bench("memory", "-m", tiny_vlm, "--images", 20).splitlines()[1:]
+    assert [int(row.split()[0]) for row in rows] == list(range(2, 21, 2))
 
 
 def test_compare_tells_a_change_from_noise(bench, tmp_path):
