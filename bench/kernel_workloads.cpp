@@ -8,7 +8,9 @@
 #include "bench/random_weights.h"
 #include "kernels/attention/attention.h"
 #include "kernels/elementwise/kernels.h"
+#include "kernels/image/resample.h"
 #include "kernels/matmul/matmul.h"
+#include "loaders/image/image.h"
 #include "models/layers/common.h"
 
 namespace vlm::bench {
@@ -86,6 +88,32 @@ void activate(const kernels::KernelTable& table, float* row, const float* sums, 
   table.stream.finish(sums, {.output = {row, cols / table.lanes, table.lanes},
                              .activation = Activation,
                              .gate = Gated ? sums : nullptr});
+}
+
+/// One pass of halving a 12-megapixel photo, with as many taps as Lanczos needs. It runs on one
+/// thread.
+Workload resize_pass(bool horizontal) {
+  return {fmt::format("resize/{}", horizontal ? "horizontal" : "vertical"), [=](Compute& compute) {
+            constexpr Index kWidth = 4032;
+            constexpr Index kHeight = 3024;
+            static constexpr std::array<std::int32_t, 12> kWeights{1 << kernels::kTapWeightBits};
+            const Index length = horizontal ? kWidth : kHeight;
+            std::vector<kernels::Taps> taps(length / 2);
+            for (Index i = 0; i < std::ssize(taps); ++i) {
+              taps[i] = {2 * i, std::min(std::ssize(kWeights), length - 2 * i), kWeights.data()};
+            }
+            const auto input = std::make_shared<loaders::Image>(kWidth, kHeight);
+            std::ranges::fill_n(input->mutable_pixels().data, 3 * kWidth * kHeight, 1);
+            const auto output = std::make_shared<loaders::Image>(kWidth / (horizontal ? 2 : 1),
+                                                                 kHeight / (horizontal ? 1 : 2));
+            const auto pass =
+                horizontal ? kernels::resample_horizontally : kernels::resample_vertically;
+            return Prepared{[=, &compute] {
+                              pass(compute.table(), input->pixels(), taps,
+                                   output->mutable_pixels());
+                            },
+                            kWidth * kHeight};
+          }};
 }
 
 }  // namespace
@@ -205,6 +233,8 @@ std::vector<Workload> small_kernels() {
                  }),
       row_kernel("gelu", 1024, activate<kernels::Activation::Gelu, false>),
       row_kernel("swiglu", 1024, activate<kernels::Activation::None, true>),
+      resize_pass(true),
+      resize_pass(false),
   };
 }
 

@@ -19,7 +19,8 @@ std::filesystem::path tuning_profile_path(std::string_view isa) {
   if (!has_config && home == nullptr) return {};
   std::string cpu = cpu_name();
   std::ranges::replace(cpu, '/', ' ');
-  return (has_config ? config : std::filesystem::path(home) / ".config") / "vlm" / "tuning" / cpu / isa;
+  return (has_config ? config : std::filesystem::path(home) / ".config") / "vlm" / "tuning" / cpu /
+         isa;
 }
 
 kernels::Tuning load_tuning(std::string_view isa) {
@@ -46,7 +47,8 @@ void save_tuning(std::string_view isa, const kernels::Tuning& tuning) {
   std::filesystem::create_directories(path.parent_path());
   const std::filesystem::path draft = path.string() + ".new";
   std::ofstream file(draft);
-  for (const kernels::Knob& knob : kernels::kKnobs) file << knob.name << ' ' << tuning.*knob.value << '\n';
+  for (const kernels::Knob& knob : kernels::kKnobs)
+    file << knob.name << ' ' << tuning.*knob.value << '\n';
   file.close();
   if (!file) fail(ErrorCode::Io, "cannot write {}", draft.string());
   std::filesystem::rename(draft, path);

@@ -83,7 +83,10 @@ class Gathering {
     const Pieces runs(spans_,
                       [&](const AttentionSpan& span) { return heads_ * runs_per_head(span); });
     constexpr Index kPiecesPerThread = 8;
-    if (runs.size() >= kPiecesPerThread * compute_.threads()) {
+    constexpr Index kMostUnmergedBytes = 64 << 20;
+    const Pieces by_blocks(spans_, BlockCounter{*this});
+    if (runs.size() >= kPiecesPerThread * compute_.threads() ||
+        by_blocks.size() * run_queries_ * stride_ * Index{sizeof(Gathered)} > kMostUnmergedBytes) {
       scratch_ = compute_.scratch(0, worker_bytes());
       compute_.parallel_for("attention", runs.size(), [&](Index piece, int worker) {
         gather_run(run_of(runs[piece].job, runs[piece].index), worker);
@@ -99,6 +102,14 @@ class Gathering {
     Index head;
     Index first;
     Index count;
+  };
+
+  /// Counts a span's pieces when each takes one block.
+  struct BlockCounter {
+    const Gathering& self;
+    Index operator()(const AttentionSpan& span) const {
+      return self.heads_ * self.runs_per_head(span) * self.blocks(span);
+    }
   };
 
   /// A worker's memory.
@@ -191,10 +202,7 @@ class Gathering {
   }
 
   void gather_by_blocks(const auto& runs) {
-    const auto pieces_of = [&](const AttentionSpan& span) {
-      return heads_ * runs_per_head(span) * blocks(span);
-    };
-    const Pieces pieces(spans_, pieces_of);
+    const Pieces pieces(spans_, BlockCounter{*this});
     const Index piece_stride = run_queries_ * stride_;
     scratch_ =
         compute_.scratch(pieces.size() * piece_stride * Index{sizeof(Gathered)}, worker_bytes());
@@ -211,7 +219,8 @@ class Gathering {
         "merge attention", runs.size(), run_values, [&](Index piece, int /*worker*/) {
           const auto [span, index] = runs[piece];
           const Run run = run_of(span, index);
-          const Index earlier = Pieces(spans_.first(&span - spans_.data()), pieces_of).size();
+          const Index earlier =
+              Pieces(spans_.first(&span - spans_.data()), BlockCounter{*this}).size();
           Gathered* total = results + (earlier + index * blocks(span)) * piece_stride;
           for (Index block = 1; block < blocks(span); ++block) {
             kernels_.merge(layout_, total, total + block * piece_stride, run.count);

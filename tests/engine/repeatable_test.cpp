@@ -99,9 +99,10 @@ TEST_CASE("rows are not reused in another mode") {
   const Engine engine{Options()};
   const std::string text = words(80, 0);
   const std::string start = text.substr(0, 10);
-  for (const char* asked : {text.c_str(), start.c_str()}) {
+  // Only the first four rows, which are streamed in every prompt, have the same mode in both.
+  for (const auto& [asked, cached] : {std::pair(text.c_str(), 0U), std::pair(start.c_str(), 4U)}) {
     const Result result = engine.generate(Question(asked));
-    CHECK(result->cached_count == 0);
+    CHECK(result->cached_count == cached);
     CHECK(trace(result) == cold(Question(asked)));
   }
 }
