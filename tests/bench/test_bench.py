@@ -89,7 +89,7 @@ def test_the_engine_loads_a_profile_and_answers_the_same(bench, vlm_run, tiny_vl
     assert vlm_run.json(*flags, env=env)["logprobs"] == expected
 
     profile.write_text(f"{knobs[0]} 0\n")
-    assert str(profile) in vlm_run.failure(*flags, env=env)
+    assert str(profile) in vlm_run.failure("--json", *flags, env=env)
 
 
 def test_rivals_are_set_beside_us_and_charted(build_dir, tiny_text, tmp_path):
