@@ -1,5 +1,2 @@
-vlm_add_module(layers
-  SOURCES
-    common.cpp decoder.cpp pixel_shuffle.cpp resampler.cpp rope.cpp self_attention.cpp sequence.cpp
-    siglip_tower.cpp swiglu.cpp
-  USES vlm_kernels)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+vlm_add_module(layers SOURCES ${sources} USES vlm_kernels)
