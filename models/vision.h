@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -20,6 +22,8 @@ inline constexpr Index kMaxSlices = 64;
 struct ImageOptions {
   /// How many slices may go with the overview; 1 gives the overview alone. Unset: the model's own.
   std::optional<Index> max_slices;
+  /// How many patches become one token, 4 or 16, in a model that has the choice. Unset: its own.
+  std::optional<Index> downsample;
 };
 
 struct Size {
@@ -35,12 +39,26 @@ struct ViewPlan {
   Index tokens = 0;
 };
 
+/// Where an image's tokens lie, for a decoder whose positions have three axes. Any other token has
+/// the next free position on all three, and takes it.
+struct ImagePositions {
+  /// Time, row and column, to be added to the next free position. A sum below 0 counts as 0.
+  using Offset = std::array<std::int32_t, 3>;
+
+  std::vector<Offset> offsets;  ///< Of consecutive tokens, markers included.
+  Index leading_tokens = 0;     ///< How many of those come before the first placeholder.
+  /// Tokens that are a lone newline and come straight after those have an offset of 0.
+  bool takes_newlines = false;
+  Index extent = 0;  ///< How far the next free position then moves.
+};
+
 /// What an image becomes. Only the markup depends on the image's place in the conversation.
 struct ImagePlan {
   std::vector<ViewPlan> views;  ///< In the order of their placeholders.
   Size slices;                  ///< Columns and rows; zero if there is only the overview.
   Size scaled;                  ///< The first size that the whole image is resized to.
   std::string markup;           ///< For the prompt, with a placeholder for each token of each view.
+  std::optional<ImagePositions> positions;  ///< Unset: the markup has positions as text does.
 };
 
 /// A family's way from a picture to the decoder's embeddings. Any thread may call the const
@@ -53,7 +71,7 @@ class Vision {
   virtual std::string_view placeholder() const = 0;
 
   /// Does no work on pixels. `image_index` counts from 0 through the conversation. Throws
-  /// LimitExceeded or InvalidArgument past the limits above.
+  /// LimitExceeded or InvalidArgument past the limits above, or for an option that it lacks.
   virtual ImagePlan plan(Index width, Index height, const ImageOptions& options,
                          Index image_index) const = 0;
 
@@ -64,7 +82,8 @@ class Vision {
   /// Packs the tower and the projector. Once it has succeeded, it does nothing.
   virtual void prepare(kernels::Compute& compute) = 0;
 
-  /// Writes a row of the decoder's width for each of the view's tokens. Prepares if need be.
+  /// Writes a row of the decoder's width for each of the view's tokens, as many as its plan has.
+  /// Prepares if need be.
   virtual void encode(kernels::Compute& compute, const loaders::Image& view, Rows tokens) = 0;
 };
 

@@ -20,6 +20,12 @@ void check_plan_request(Size image, const ImageOptions& options) {
   }
 }
 
+void refuse_downsample(const ImageOptions& options) {
+  if (!options.downsample) return;
+  fail(ErrorCode::InvalidArgument,
+       "this model has no choice of 4x or 16x downsampling; leave out the option");
+}
+
 void append_slices(const loaders::Image& sheet, Size grid, std::vector<loaders::Image>& views) {
   const Size slice{sheet.width() / grid.width, sheet.height() / grid.height};
   const auto pixels = sheet.pixels();

@@ -11,6 +11,9 @@ namespace vlm::models {
 /// Refuses an image or options past the limits in vision.h.
 void check_plan_request(Size image, const ImageOptions& options);
 
+/// For a model that always makes the same tokens of a view.
+void refuse_downsample(const ImageOptions& options);
+
 /// Appends the equal parts of `sheet` to `views`, row by row. `grid` is columns and rows.
 void append_slices(const loaders::Image& sheet, Size grid, std::vector<loaders::Image>& views);
 

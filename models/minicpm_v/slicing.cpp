@@ -53,6 +53,7 @@ Size choose_grid(Size image, Index ideal, Index most) {
 
 ImagePlan MiniCpmSlicing::plan(Size image, const ImageOptions& options, Index image_index) const {
   check_plan_request(image, options);
+  refuse_downsample(options);
   const std::string embeddings = repeat(placeholder, tokens);
 
   ImagePlan plan{.scaled = fit(image, scale, patch)};

@@ -42,6 +42,7 @@ loaders::Image resize(const loaders::Image& image, Size size) {
 ImagePlan SmolVlmTiling::plan(Size image, const ImageOptions& options,
                               Index /*image_index*/) const {
   check_plan_request(image, options);
+  refuse_downsample(options);
   const Index most = options.max_slices.value_or(splits ? kMaxSlices : 1);
 
   ImagePlan plan{.scaled = scale_to_edge(image, longest_edge)};
