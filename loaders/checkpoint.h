@@ -23,6 +23,9 @@ class Checkpoint {
 
   Container container() const { return container_; }
   const std::filesystem::path& path() const { return path_; }
+  /// Whether MLX wrote the files. Its converters rename tensors, and add the 1 to norms that are
+  /// stored less 1. They also put convolutions' channels last, which is undone here.
+  bool is_mlx() const { return is_mlx_; }
 
   /// A GGUF's keys, or config.json.
   const Metadata& metadata() const { return metadata_; }
@@ -44,6 +47,7 @@ class Checkpoint {
   std::filesystem::path path_;
   std::filesystem::path folder_;
   Container container_ = Container::Gguf;
+  bool is_mlx_ = false;
   std::vector<MappedFile> files_;
   Metadata metadata_;
   std::vector<Tensor> tensors_;
