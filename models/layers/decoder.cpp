@@ -10,31 +10,35 @@
 namespace vlm::models {
 namespace {
 
-/// Moves the rows that need logits to the front, and returns them.
-Rows keep_logit_rows(std::span<const Span> spans, Rows residual) {
-  Index kept = 0;
-  Index end = 0;
-  for (const Span& span : spans) {
-    end += std::ssize(span.ids);
-    for (Index row = end - span.logit_rows; row < end; ++row, ++kept) {
-      if (row != kept) std::copy_n(residual.row(row), residual.cols, residual.row(kept));
-    }
-  }
-  return residual.slice_rows(0, kept);
-}
-
 const float* replacement(const Span& span, Index row) {
   return span.embeddings.empty() ? nullptr : span.embeddings[row];
 }
 
 }  // namespace
 
-Decoder::Decoder(DecoderWeights weights) : weights_(std::move(weights)), head_(weights_.head, {}) {}
+Decoder::Decoder(DecoderWeights weights) : weights_(std::move(weights)), head_(weights_.head, {}) {
+  recurrent_offsets_.push_back(0);
+  for (const DecoderLayer& layer : weights_.layers) {
+    recurrent_offsets_.push_back(recurrent_offsets_.back() +
+                                 round_up(layer.mixer->recurrent_size(), kCacheLine / 4));
+  }
+}
+
+Index Decoder::most_rows() const {
+  Index rows = kMostRows;
+  for (const DecoderLayer& layer : weights_.layers) {
+    rows = std::max(rows, layer.feed_forward->wanted_rows());
+  }
+  return rows;
+}
 
 Sequence Decoder::new_sequence(kernels::CacheFormat format) const {
   Sequence sequence;
   for (const DecoderLayer& layer : weights_.layers) {
     sequence.states_.push_back(layer.mixer->new_state(format));
+  }
+  if (is_recurrent()) {
+    sequence.recurrent_ = std::make_shared<Buffer<float>>(recurrent_offsets_.back());
   }
   return sequence;
 }
@@ -60,7 +64,7 @@ void Decoder::embed(kernels::Compute& compute, std::span<const Span> spans, Rows
 Rows Decoder::forward(kernels::Compute& compute, std::span<const Span> spans,
                       kernels::RowMode mode) {
   Pass pass{compute, workspace_, spans, mode};
-  workspace_.turns.forget();
+  for (const Span& span : spans) span.sequence->begin_pass();
   Rows residual = residual_.shape(rows_of(spans).size(), width());
   Rows normed = normed_.shape(residual.rows, width());
   embed(compute, spans, residual);
@@ -68,10 +72,11 @@ Rows Decoder::forward(kernels::Compute& compute, std::span<const Span> spans,
   for (Index index = 0; index < std::ssize(weights_.layers); ++index) {
     const DecoderLayer& layer = weights_.layers[index];
     normalize(compute, layer.mixer_norm, residual, normed);
-    if (&layer == &weights_.layers.back()) {
-      pass.logit_rows_only = true;
-      residual = keep_logit_rows(spans, residual);
-    }
+    pass.logit_rows_only = &layer == &weights_.layers.back();
+    pass.next_feed_forward =
+        pass.logit_rows_only ? nullptr : weights_.layers[index + 1].feed_forward.get();
+    pass.recurrent_offset = recurrent_offsets_[index];
+    residual = pass.keep_going_on(residual);
     layer.mixer->forward(pass, index, normed, residual);
     normed = normed.slice_rows(0, residual.rows);
     normalize(compute, layer.feed_forward_norm, residual, normed);
@@ -81,7 +86,7 @@ Rows Decoder::forward(kernels::Compute& compute, std::span<const Span> spans,
   normalize(compute, weights_.final_norm, residual, normed);
   const Rows logits = logits_.shape(residual.rows, vocabulary());
   kernels::multiply(compute, normed, {{head_, logits}}, kernels::RowMode::Few);
-  for (const Span& span : spans) span.sequence->length_ += std::ssize(span.ids);
+  for (const Span& span : spans) span.sequence->end_pass(std::ssize(span.ids));
   return logits;
 }
 

@@ -1,47 +1,28 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "base/matrix.h"
-#include "kernels/attention/attention.h"
 #include "kernels/compute.h"
 #include "kernels/matmul/matmul.h"
-#include "models/layers/rope.h"
+#include "models/layers/hyper_connection.h"
+#include "models/layers/pass.h"
 #include "models/layers/sequence.h"
 #include "models/layers/weights.h"
 
 namespace vlm::models {
 
-/// Memory that the layers of a decoder take turns to use.
-struct Workspace {
-  RowBuffer first;
-  RowBuffer second;
-  RopeTurns turns;
-  std::vector<kernels::AttentionSpan> attention_spans;
-};
-
-/// One pass of a batch through a decoder.
-struct Pass {
-  kernels::Compute& compute;
-  Workspace& workspace;
-  std::span<const Span> spans;
-  kernels::RowMode mode;
-  /// Set in the last layer, where only the rows that need logits go on.
-  bool logit_rows_only = false;
-
-  Index rows_going_on(const Span& span) const {
-    return logit_rows_only ? span.logit_rows : std::ssize(span.ids);
-  }
-  kernels::RowMode mode_going_on() const { return logit_rows_only ? kernels::RowMode::Few : mode; }
-};
-
 /// The half of a layer that looks at other positions.
 class Mixer {
  public:
   virtual ~Mixer() = default;
+  /// Null if it keeps nothing for each position.
   virtual std::unique_ptr<MixerState> new_state(kernels::CacheFormat format) const = 0;
+  /// The floats of its Pass::recurrent_state.
+  virtual Index recurrent_size() const { return 0; }
   /// Remembers every row of `input`, and adds its result to `residual` for the rows that go on.
   virtual void forward(const Pass& pass, Index layer, ConstRows input, Rows residual) const = 0;
 };
@@ -52,6 +33,10 @@ class FeedForward {
   virtual ~FeedForward() = default;
   /// Adds its result to `residual`.
   virtual void forward(const Pass& pass, ConstRows input, Rows residual) const = 0;
+  /// The rows of a pass up to which it gains speed, if that is more than Decoder::kMostRows.
+  virtual Index wanted_rows() const { return 0; }
+  /// For the layer before to call with its own input, from which this one may guess what to fetch.
+  virtual void expect(const Pass& /*pass*/, ConstRows /*earlier_input*/) const {}
 };
 
 struct DecoderLayer {
@@ -59,6 +44,9 @@ struct DecoderLayer {
   std::unique_ptr<Mixer> mixer;
   RmsNormWeights feed_forward_norm;
   std::unique_ptr<FeedForward> feed_forward;
+  /// Every layer has both, or none has either and results are simply added to the residual. The
+  /// streams start as copies of the embedding, and their mean goes to the final norm.
+  std::optional<HyperConnectionWeights> mixer_connection, feed_forward_connection;
 };
 
 struct DecoderWeights {
@@ -71,7 +59,7 @@ struct DecoderWeights {
 /// The one decoder: prefill, decode and batches are all calls of forward().
 class Decoder {
  public:
-  /// The most rows that a pass should hold. More would cost memory and gain no speed.
+  /// The most rows that dense layers should get at once. More would cost memory and gain no speed.
   static constexpr Index kMostRows = 1024;
 
   /// A sequence's first rows should be RowMode::Few. They carry huge activations, beside which the
@@ -83,6 +71,10 @@ class Decoder {
 
   Index width() const { return weights_.embeddings.cols; }
   Index vocabulary() const { return weights_.head.rows; }
+  /// The most rows that a pass should hold: kMostRows, or more where experts share them out.
+  Index most_rows() const;
+  /// Whether its sequences are.
+  bool is_recurrent() const { return recurrent_offsets_.back() > 0; }
 
   Sequence new_sequence(kernels::CacheFormat format) const;
 
@@ -96,6 +88,7 @@ class Decoder {
 
   DecoderWeights weights_;
   kernels::Linear head_;
+  std::vector<Index> recurrent_offsets_;  ///< For each layer, and then the end.
   Workspace workspace_;
   RowBuffer residual_;
   RowBuffer normed_;

@@ -15,13 +15,16 @@ void RopeTurns::prepare(kernels::Compute& compute, const Rope& rope, std::span<c
   constexpr Index kSineCost = 100;
   compute.for_each_row(
       "rope angles", turns_.rows, pairs * kSineCost, [&](Index row, int /*worker*/) {
-        const auto position =
-            static_cast<float>(rows[row].job.sequence->length() + rows[row].index);
+        const auto [span, index] = rows[row];
         float* turns = turns_.row(row);
         for (Index pair = 0; pair < pairs; ++pair) {
-          const float angle = position * rope.frequencies[pair];  // In f32, as the references do.
-          turns[halves ? pair : 2 * pair] = std::cos(angle);
-          turns[halves ? pairs + pair : 2 * pair + 1] = std::sin(angle);
+          const Index axis = rope.axes.empty() ? 0 : rope.axes[pair];
+          const Index position =
+              span.positions.empty() ? span.start() + index : span.positions[index][axis];
+          // In f32, as the references do.
+          const float angle = static_cast<float>(position) * rope.frequencies[pair];
+          turns[halves ? pair : 2 * pair] = std::cos(angle) * rope.attention_factor;
+          turns[halves ? pairs + pair : 2 * pair + 1] = std::sin(angle) * rope.attention_factor;
         }
       });
   rope_ = &rope;

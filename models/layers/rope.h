@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <vector>
 
@@ -17,21 +18,25 @@ struct Rope {
   };
   std::vector<float> frequencies;
   Pairing pairing = Pairing::Halves;
+  /// For each pair, the axis of Position that it follows. If empty, all follow the first.
+  std::vector<std::uint8_t> axes;
+  /// Multiplies the turned values, of queries and keys alike.
+  float attention_factor = 1;
 
   bool operator==(const Rope&) const = default;
 };
 
-/// The cosines and sines of a batch's rows. Layers with the same Rope share them.
+/// The cosines and sines of one pass's rows. Consecutive layers with the same Rope share them.
 class RopeTurns {
  public:
-  /// Call this when the batch changes.
-  void forget() { rope_ = nullptr; }
+  explicit RopeTurns(RowBuffer& buffer) : buffer_(buffer) {}
+
   void prepare(kernels::Compute& compute, const Rope& rope, std::span<const Span> spans);
   void turn(const kernels::Compute& compute, Index row, float* head) const;
 
  private:
+  RowBuffer& buffer_;
   const Rope* rope_ = nullptr;
-  RowBuffer buffer_;
   Rows turns_;
 };
 

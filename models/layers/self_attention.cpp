@@ -68,7 +68,7 @@ class SelfAttention final : public Mixer {
       const Index rows = std::ssize(span.ids);
       const Index asking = pass.rows_going_on(span);
       spans.push_back({.pages = &static_cast<PagedState&>(span.sequence->state(layer)).pages,
-                       .first_position = span.sequence->length(),
+                       .first_position = span.start(),
                        .keys = keys.slice_rows(row, rows),
                        .values = values.slice_rows(row, rows),
                        .queries = queries.slice_rows(row + rows - asking, asking),
@@ -86,7 +86,7 @@ class SelfAttention final : public Mixer {
   /// Normalizes each head, where the model does, and turns it by its position.
   void place(const Pass& pass, Rows queries, Rows keys) const {
     kernels::Compute& compute = pass.compute;
-    RopeTurns& turns = pass.workspace.turns;
+    RopeTurns& turns = pass.turns;
     turns.prepare(compute, rope_, pass.spans);
     const auto place_heads = [&](Rows heads, Index row, const std::optional<RmsNormWeights>& norm) {
       for (float* head = heads.row(row); head != heads.row(row) + heads.cols; head += head_size_) {

@@ -12,6 +12,8 @@ struct SelfAttentionWeights {
   LinearWeights query, key, value, output;
   std::optional<RmsNormWeights> query_norm, key_norm;  ///< Of each head, before it is turned.
   Rope rope;
+  /// Each head of `query` is followed by as many gates, whose sigmoids multiply the head's result.
+  bool gated = false;
 };
 
 /// Causal attention with grouped queries, over paged keys and values.

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <array>
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <vector>
 
 #include "base/function_ref.h"
 #include "base/integers.h"
+#include "base/memory.h"
 #include "kernels/pieces.h"
 
 namespace vlm::models {
@@ -14,7 +17,7 @@ namespace vlm::models {
 /// the same identity in each.
 using BlockVisitor = FunctionRef<void(const void* identity, Index bytes)>;
 
-/// What one layer remembers of one sequence.
+/// What one layer keeps of each position of one sequence.
 class MixerState {
  public:
   virtual ~MixerState() = default;
@@ -28,7 +31,12 @@ class Sequence {
  public:
   Index length() const { return length_; }
 
+  /// Whether some layer sums up the past in a state that each row replaces. Such a sequence can be
+  /// forked only at its end, so fork it on passing any point that may be wanted again.
+  bool is_recurrent() const { return recurrent_ != nullptr; }
+
   /// A sequence of this one's first `length` positions. It is cheap: their memory is shared.
+  /// Throws if the sequence is recurrent and `length` is not its own.
   Sequence fork(Index length) const;
   void visit_blocks(BlockVisitor visit) const;
 
@@ -36,9 +44,21 @@ class Sequence {
 
  private:
   friend class Decoder;
-  std::vector<std::unique_ptr<MixerState>> states_;
+  friend struct Pass;
+
+  /// A pass reads one copy of the recurrent state and writes another. So it can be abandoned at any
+  /// point, and forks need copy nothing.
+  void begin_pass();
+  void end_pass(Index rows) noexcept;
+
+  std::vector<std::unique_ptr<MixerState>> states_;  ///< Null for a layer that keeps none.
+  std::shared_ptr<Buffer<float>> recurrent_;         ///< Of all layers, end to end.
+  std::shared_ptr<Buffer<float>> next_recurrent_;
   Index length_ = 0;
 };
+
+/// Where RoPE places a row, on each axis that a pair may follow: time, row and column.
+using Position = std::array<std::int32_t, 3>;
 
 /// Rows to append to one sequence. A batch is a list of spans, each of a different sequence.
 struct Span {
@@ -48,6 +68,13 @@ struct Span {
   std::span<const float* const> embeddings;
   /// How many of the last rows need logits.
   Index logit_rows = 0;
+  /// For each row. If empty, a row is placed by its number in the sequence, on every axis.
+  std::span<const Position> positions;
+  /// For the decoder, when it gives a mixer a long span in parts: the rows in the earlier ones.
+  Index earlier_rows = 0;
+
+  /// The number of the first row in its sequence.
+  Index start() const { return sequence->length() + earlier_rows; }
 };
 
 /// Numbers a batch's rows.

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "base/matrix.h"
+#include "kernels/attention/attention.h"
+#include "kernels/compute.h"
+#include "models/layers/rope.h"
+#include "models/layers/sequence.h"
+
+namespace vlm::models {
+
+class FeedForward;
+
+/// Memory that the layers of a decoder take turns to use.
+struct Workspace {
+  RowBuffer first, second, third;
+  RowBuffer turns;
+  std::vector<kernels::AttentionSpan> attention_spans;
+};
+
+/// A layer's recurrent state in one sequence. The two may be the same memory.
+struct RecurrentState {
+  const float* before;  ///< Zeros at the start of a sequence.
+  float* after;         ///< The layer must write all of it.
+};
+
+/// One pass of a batch through a decoder. A mixer may get a long one in parts.
+struct Pass {
+  kernels::Compute& compute;
+  Workspace& workspace;
+  std::span<const Span> spans;
+  kernels::RowMode mode;
+  /// Set in the last layer, where only the rows that need logits go on.
+  bool logit_rows_only = false;
+  /// That of the next layer, if there is one.
+  const FeedForward* next_feed_forward = nullptr;
+  /// Where this layer's recurrent state starts among those of all layers.
+  Index recurrent_offset = 0;
+  mutable RopeTurns turns{workspace.turns};
+
+  Index rows_going_on(const Span& span) const {
+    return logit_rows_only ? span.logit_rows : std::ssize(span.ids);
+  }
+  kernels::RowMode mode_going_on() const { return logit_rows_only ? kernels::RowMode::Few : mode; }
+
+  /// Of a row for each of the pass's, moves those that go on to the front, and returns them.
+  Rows keep_going_on(Rows rows) const;
+
+  RecurrentState recurrent_state(const Span& span) const;
+};
+
+}  // namespace vlm::models
