@@ -5,6 +5,16 @@
 
 namespace vlm::kernels {
 
+Index WeightMatrix::split_row_bytes() const {
+  Index bits = cols * split.bits;
+  for (const Grid* grid : {&split.scales, &split.zeros, &split.biases}) {
+    if (!*grid) continue;
+    const Index entry_bits = is_packed(grid->type) ? split.bits : 8 * entry_bytes(grid->type);
+    bits += ceil_div(cols, split.group_cols) * entry_bits / grid->block_rows;
+  }
+  return ceil_div(bits, 8);
+}
+
 Strip read_strip(const WeightMatrix& matrix, Index lanes, Index row, Index col, Index cols,
                  std::byte* edge) {
   const WeightFormat format = matrix.format;

@@ -6,11 +6,25 @@
 #include <vector>
 
 #include "base/matrix.h"
+#include "kernels/formats/split.h"
 
 namespace vlm::kernels {
 
 /// The forms in which kernels read weights. The block layouts are those of GGUF.
-enum class WeightFormat { F32, F16, BF16, Q8_0, Q4_0, Q4_1, Q5_0, Q5_1, Q4_K, Q5_K, Q6_K };
+enum class WeightFormat {
+  F32,
+  F16,
+  BF16,
+  Q8_0,
+  Q4_0,
+  Q4_1,
+  Q5_0,
+  Q5_1,
+  Q4_K,
+  Q5_K,
+  Q6_K,
+  Split,  ///< Described by a SplitLayout. It has no FormatInfo.
+};
 
 struct FormatInfo {
   std::string_view name;
@@ -37,26 +51,40 @@ constexpr const FormatInfo& info(WeightFormat format) {
   return kWeightFormats[static_cast<std::size_t>(format)];
 }
 
-constexpr bool is_quantized(WeightFormat format) { return info(format).block_weights > 1; }
+constexpr bool is_quantized(WeightFormat format) { return format > WeightFormat::BF16; }
 
 /// The bytes that `weights` weights take. They must be whole blocks.
 constexpr Index stored_bytes(WeightFormat format, Index weights) {
   return weights / info(format).block_weights * info(format).block_bytes;
 }
 
-/// A matrix as it is stored: a row for each output, rows end to end, at any alignment.
+/// A matrix as it is stored: a row for each output, at any alignment. Unless it is split, its rows
+/// lie end to end.
 struct WeightMatrix {
   WeightFormat format = WeightFormat::F32;
-  const std::byte* data = nullptr;
+  const std::byte* data = nullptr;  ///< If it is split, all its codes, even in a slice.
   Index rows = 0;
   Index cols = 0;
   bool mapped = false;  ///< In a MappedFile, so its pages can be released once it is packed.
+  /// Multiplies the rows of a quantized matrix: one number for all, or one for each stacked expert.
+  Grid row_factors;
+  SplitLayout split;
+  Index first_row = 0;  ///< Of a slice, in the matrix that the grids describe.
 
-  Index row_bytes() const { return stored_bytes(format, cols); }
+  bool is_split() const { return format == WeightFormat::Split; }
+  /// If it is split, on average, with scales and zero points.
+  Index row_bytes() const { return is_split() ? split_row_bytes() : stored_bytes(format, cols); }
   Index bytes() const { return rows * row_bytes(); }
   WeightMatrix slice_rows(Index first, Index count) const {
-    return {format, data + first * row_bytes(), count, cols, mapped};
+    WeightMatrix slice = *this;
+    if (!is_split()) slice.data += first * row_bytes();
+    slice.rows = count;
+    slice.first_row += first;
+    return slice;
   }
+
+ private:
+  Index split_row_bytes() const;
 };
 
 /// Floats in memory, with no gaps between rows, as weights.
