@@ -1,17 +1,13 @@
-#include <array>
 #include <cstdint>
-#include <exception>
-#include <filesystem>
 #include <memory>
-#include <new>
 #include <span>
 #include <string>
-#include <string_view>
 #include <utility>
 
 #include "base/process.h"
 #include "engine/arguments.h"
 #include "engine/engine.h"
+#include "engine/guarded.h"
 #include "loaders/image/decode.h"
 #include "loaders/store/location.h"
 #include "vlm/vlm.h"
@@ -24,56 +20,6 @@ constexpr std::uint64_t kDefaultCacheBytes = std::uint64_t{1} << 30;
 constexpr int kDefaultMaxTokens = 2048;
 
 static_assert(VLM_IMAGE_SIGNATURE_SIZE >= loaders::kImageSignatureBytes);
-
-// A fixed buffer, since reporting that memory ran out must not need any.
-thread_local std::array<char, 2048> last_error{};
-
-vlm_status report(vlm_status status, std::string_view message) noexcept {
-  last_error[message.copy(last_error.data(), last_error.size() - 1)] = '\0';
-  return status;
-}
-
-vlm_status status_of(ErrorCode code) {
-  switch (code) {
-    case ErrorCode::InvalidArgument: return VLM_ERROR_INVALID_ARGUMENT;
-    case ErrorCode::Io: return VLM_ERROR_IO;
-    case ErrorCode::BadModel: return VLM_ERROR_BAD_MODEL;
-    case ErrorCode::BadImage: return VLM_ERROR_BAD_IMAGE;
-    case ErrorCode::Unsupported: return VLM_ERROR_UNSUPPORTED;
-    case ErrorCode::LimitExceeded: return VLM_ERROR_LIMIT_EXCEEDED;
-    case ErrorCode::Numerical: return VLM_ERROR_NUMERICAL;
-    case ErrorCode::Cancelled: break;  // A cancelled request succeeds.
-  }
-  return VLM_ERROR_INTERNAL;
-}
-
-/// The body of every entry point that can fail.
-vlm_status guarded(FunctionRef<void()> work) noexcept {
-  try {
-    work();
-    return VLM_OK;
-  } catch (const Error& error) {
-    return report(status_of(error.code()), error.what());
-  } catch (const std::bad_alloc&) {
-    return report(VLM_ERROR_OUT_OF_MEMORY,
-                  "out of memory: close other programs, or use a smaller model, image or prompt");
-  } catch (const std::filesystem::filesystem_error& error) {
-    return report(VLM_ERROR_IO, error.what());
-  } catch (const std::exception& error) {
-    return report(VLM_ERROR_INTERNAL, error.what());
-  } catch (...) {
-    return report(VLM_ERROR_INTERNAL, "a callback threw an exception");
-  }
-}
-
-/// The same, for an entry point that hands over an object.
-template <class T, class Make>
-vlm_status create(T** object, const Make& make) noexcept {
-  return guarded([&] {
-    *require(object, "the pointer for the result") = nullptr;
-    *object = make().release();
-  });
-}
 
 std::span<const std::byte> as_bytes(const void* bytes, std::size_t size) {
   return {static_cast<const std::byte*>(bytes), bytes == nullptr ? 0 : size};
@@ -169,7 +115,7 @@ Engine& usable(vlm_engine* handle) {
 
 }  // namespace
 
-const char* vlm_last_error() { return last_error.data(); }
+const char* vlm_last_error() { return last_error(); }
 
 const char* vlm_version() { return VLM_VERSION; }
 
