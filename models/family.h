@@ -24,6 +24,7 @@ struct DecoderLayout {
 struct BoundDecoder {
   DecoderWeights weights;
   Index context_length = 0;
+  std::vector<LayerSummary> layers;
 };
 
 /// A kind of language model.
@@ -33,7 +34,8 @@ struct DecoderFamily {
 };
 
 struct VisionSource {
-  Binder& tensors;  ///< Of the projector's GGUF, or of the whole safetensors checkpoint.
+  /// Of the projector's GGUF, or of the whole safetensors checkpoint. Their role is Vision.
+  Binder& tensors;
   const loaders::Checkpoint& decoder;
   Index decoder_width = 0;
   std::optional<Index> blocks;  ///< See LoadOptions.

@@ -32,18 +32,19 @@ DecoderLayout find_decoder(const Checkpoint& checkpoint, const VisionFamily* fam
 struct Sight {
   std::optional<Checkpoint> projector;
   std::unique_ptr<Vision> vision;
+  std::vector<TensorUse> projector_uses;
   std::string why_not;
 };
 
 Sight bind_projector(Checkpoint projector, const ProjectorSocket& socket,
                      std::optional<Index> blocks) {
-  Binder tensors(projector);
+  Binder tensors = Binder(projector).as(TensorRole::Vision);
   auto vision = socket.family->bind({tensors, socket.decoder, socket.width, blocks});
-  tensors.finish();
-  return {std::move(projector), std::move(vision)};
+  std::vector<TensorUse> uses = tensors.finish();
+  return {std::move(projector), std::move(vision), std::move(uses)};
 }
 
-Sight bind_sight(Binder& tensors, const VisionFamily* family, Index width,
+Sight bind_sight(Binder tensors, const VisionFamily* family, Index width,
                  const LoadOptions& options) {
   const Checkpoint& checkpoint = tensors.checkpoint();
   const ProjectorSocket socket{checkpoint, family, width};
@@ -80,9 +81,9 @@ Model load_model(std::string_view name, const LoadOptions& options) {
   BoundDecoder decoder = find_decoder_family(layout).bind(tensors, layout);
   const std::filesystem::path& projector =
       options.projector.empty() ? location.projector : options.projector;
-  Sight sight = bind_sight(tensors, family, decoder.weights.embeddings.cols,
+  Sight sight = bind_sight(tensors.as(TensorRole::Vision), family, decoder.weights.embeddings.cols,
                            {projector, options.vision_blocks});
-  tensors.finish();
+  std::vector<TensorUse> uses = tensors.finish();
   if (options.vision_blocks && !sight.vision) {
     fail(ErrorCode::InvalidArgument, "there are no vision blocks to choose from: {}",
          sight.why_not);
@@ -93,6 +94,11 @@ Model load_model(std::string_view name, const LoadOptions& options) {
   return {
       .checkpoint = std::move(checkpoint),
       .projector = std::move(sight.projector),
+      .uses = std::move(uses),
+      .projector_uses = std::move(sight.projector_uses),
+      .architecture = std::string(layout.architecture),
+      .family = std::string(family != nullptr ? family->name : layout.architecture),
+      .layers = std::move(decoder.layers),
       .decoder = Decoder(std::move(decoder.weights)),
       .context_length = decoder.context_length,
       .defaults = std::move(defaults),

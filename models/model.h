@@ -8,7 +8,9 @@
 #include <vector>
 
 #include "loaders/checkpoint.h"
+#include "models/layer_summary.h"
 #include "models/layers/decoder.h"
+#include "models/tensor_role.h"
 #include "models/vision.h"
 
 namespace vlm::models {
@@ -37,6 +39,11 @@ struct GenerationDefaults {
 struct Model {
   loaders::Checkpoint checkpoint;  ///< The decoder's, which also holds the tokenizer.
   std::optional<loaders::Checkpoint> projector;
+  /// For each tensor of `checkpoint` and of `projector`, in their order.
+  std::vector<TensorUse> uses, projector_uses;
+  std::string architecture;  ///< The decoder's, as its checkpoint spells it.
+  std::string family;        ///< Such as "SmolVLM". For a model of text alone, the architecture.
+  std::vector<LayerSummary> layers;
   Decoder decoder;
   Index context_length = 0;
   GenerationDefaults defaults;

@@ -14,7 +14,36 @@ std::string describe(const std::vector<Index>& shape) {
   return "[" + loaders::comma_list(shape, std::identity()) + "]";
 }
 
+std::vector<Index> squeezed(std::vector<Index> shape) {
+  std::erase(shape, 1);
+  return shape;
+}
+
+/// The first `row_axes` dimensions give the rows, and the rest the columns.
+kernels::WeightMatrix as_matrix(const loaders::Tensor& tensor, Index row_axes) {
+  const auto middle = tensor.shape.begin() + row_axes;
+  const Index rows = std::accumulate(tensor.shape.begin(), middle, Index{1}, std::multiplies());
+  const Index cols = std::accumulate(middle, tensor.shape.end(), Index{1}, std::multiplies());
+  return {tensor.format, tensor.bytes.data(), rows, cols, /*mapped=*/true};
+}
+
 }  // namespace
+
+Binder::Binder(const loaders::Checkpoint& checkpoint)
+    : checkpoint_(checkpoint),
+      uses_(std::make_shared<std::vector<std::optional<TensorUse>>>(checkpoint.tensors().size())) {}
+
+Binder Binder::as(TensorRole role) const {
+  Binder copy = *this;
+  copy.role_ = role;
+  return copy;
+}
+
+Binder Binder::idle() const {
+  Binder copy = *this;
+  copy.runs_ = false;
+  return copy;
+}
 
 const loaders::Tensor& Binder::find(const std::string& name) const {
   const loaders::Tensor* tensor = checkpoint_.find_tensor(name);
@@ -25,14 +54,20 @@ const loaders::Tensor& Binder::find(const std::string& name) const {
   return *tensor;
 }
 
+void Binder::fail_shape(const loaders::Tensor& tensor, const std::vector<Index>& shape) const {
+  fail(ErrorCode::BadModel,
+       "{}: tensor {:?} has the shape {} where the model needs {}; use a sound copy of the model",
+       checkpoint_.path().string(), tensor.name, describe(tensor.shape), describe(shape));
+}
+
+void Binder::record(const loaders::Tensor& tensor, bool runs) {
+  if (role_) (*uses_)[&tensor - checkpoint_.tensors().data()] = TensorUse{*role_, runs};
+}
+
 const loaders::Tensor& Binder::take(const std::string& name, const std::vector<Index>& shape) {
   const loaders::Tensor& tensor = find(name);
-  if (tensor.shape != shape) {
-    fail(ErrorCode::BadModel,
-         "{}: tensor {:?} has the shape {} where the model needs {}; use a sound copy of the model",
-         checkpoint_.path().string(), name, describe(tensor.shape), describe(shape));
-  }
-  bound_.insert(&tensor);
+  if (tensor.shape != shape) fail_shape(tensor, shape);
+  record(tensor, runs_);
   return tensor;
 }
 
@@ -47,14 +82,22 @@ Index Binder::length(const std::string& name, Index rank, Index axis) const {
 }
 
 kernels::WeightMatrix Binder::matrix(const std::string& name, const std::vector<Index>& shape) {
-  const loaders::Tensor& tensor = take(name, shape);
-  const Index cols = std::accumulate(shape.begin() + 1, shape.end(), Index{1}, std::multiplies());
-  return {tensor.format, tensor.bytes.data(), shape.front(), cols, /*mapped=*/true};
+  return as_matrix(take(name, shape), 1);
+}
+
+kernels::WeightMatrix Binder::stack(const std::string& name, Index count, Index rows, Index cols) {
+  return as_matrix(take(name, {count, rows, cols}), 2);
 }
 
 std::vector<float> Binder::vector(const std::string& name, Index size) {
-  const loaders::Tensor& tensor = take(name, {size});
-  return kernels::to_floats({tensor.format, tensor.bytes.data(), 1, size});
+  return kernels::to_floats(as_matrix(take(name, {size}), 0));
+}
+
+std::vector<float> Binder::values(const std::string& name, const std::vector<Index>& shape) {
+  const loaders::Tensor& tensor = find(name);
+  if (squeezed(tensor.shape) != squeezed(shape)) fail_shape(tensor, shape);
+  record(tensor, runs_);
+  return kernels::to_floats(as_matrix(tensor, tensor.shape.size() > 1 ? 1 : 0));
 }
 
 LinearWeights Binder::linear(const std::string& module, Index outputs, Index inputs, Bias bias) {
@@ -73,14 +116,28 @@ LayerNormWeights Binder::layer_norm(const std::string& module, Index size, float
   return {vector(module + ".weight", size), vector(module + ".bias", size), epsilon};
 }
 
-void Binder::finish() const {
+void Binder::ignore(const std::string& name) {
+  if (const loaders::Tensor* tensor = checkpoint_.find_tensor(name)) record(*tensor, false);
+}
+
+void Binder::ignore_all(std::string_view prefix) {
   for (const loaders::Tensor& tensor : checkpoint_.tensors()) {
-    if (bound_.contains(&tensor)) continue;
-    fail(ErrorCode::Unsupported,
-         "{}: tensor {} has no place in this architecture; this variant of the model is not "
-         "supported",
-         checkpoint_.path().string(), loaders::quote(tensor.name));
+    if (tensor.name.starts_with(prefix)) record(tensor, false);
   }
+}
+
+std::vector<TensorUse> Binder::finish() const {
+  std::vector<TensorUse> uses;
+  for (const std::optional<TensorUse>& use : *uses_) {
+    if (!use) {
+      fail(ErrorCode::Unsupported,
+           "{}: tensor {} has no role in this architecture; this variant of the model is not "
+           "supported",
+           checkpoint_.path().string(), loaders::quote(checkpoint_.tensors()[uses.size()].name));
+    }
+    uses.push_back(*use);
+  }
+  return uses;
 }
 
 }  // namespace vlm::models

@@ -134,10 +134,10 @@ struct LayerBinder {
 
   DecoderLayer layer(Index index) const {
     const std::string prefix = fmt::format("{}.{}.", names.layers, index);
-    tensors.ignore(prefix + "self_attn.rotary_emb.inv_freq");  // Old files saved this buffer.
-    return {tensors.rms_norm(prefix + names.attention_norm, shape.width, shape.epsilon),
+    Binder norms = tensors.as(TensorRole::LayerNorm);
+    return {norms.rms_norm(prefix + names.attention_norm, shape.width, shape.epsilon),
             make_self_attention(attention(prefix)),
-            tensors.rms_norm(prefix + names.feed_forward_norm, shape.width, shape.epsilon),
+            norms.rms_norm(prefix + names.feed_forward_norm, shape.width, shape.epsilon),
             make_swiglu(feed_forward(prefix))};
   }
 
@@ -145,26 +145,31 @@ struct LayerBinder {
     const Index queries = shape.heads * shape.head_size;
     const Index keys = shape.key_value_heads * shape.head_size;
     const Bias bias = variant.query_key_value_bias;
+    Binder projections = tensors.as(TensorRole::MlaProjection);
+    projections.ignore(prefix + "self_attn.rotary_emb.inv_freq");  // Old files saved this buffer.
     SelfAttentionWeights weights{
         .head_size = shape.head_size,
-        .query = tensors.linear(prefix + names.query, queries, shape.width, bias),
-        .key = tensors.linear(prefix + names.key, keys, shape.width, bias),
-        .value = tensors.linear(prefix + names.value, keys, shape.width, bias),
-        .output = tensors.linear(prefix + names.output, shape.width, queries, variant.output_bias),
+        .query = projections.linear(prefix + names.query, queries, shape.width, bias),
+        .key = projections.linear(prefix + names.key, keys, shape.width, bias),
+        .value = projections.linear(prefix + names.value, keys, shape.width, bias),
+        .output =
+            projections.linear(prefix + names.output, shape.width, queries, variant.output_bias),
         .rope = rope};
     if (variant.head_norms) {
+      Binder norms = tensors.as(TensorRole::MlaNorm);
       weights.query_norm =
-          tensors.rms_norm(prefix + names.query_norm, shape.head_size, shape.epsilon);
-      weights.key_norm = tensors.rms_norm(prefix + names.key_norm, shape.head_size, shape.epsilon);
+          norms.rms_norm(prefix + names.query_norm, shape.head_size, shape.epsilon);
+      weights.key_norm = norms.rms_norm(prefix + names.key_norm, shape.head_size, shape.epsilon);
     }
     return weights;
   }
 
   SwigluWeights feed_forward(const std::string& prefix) const {
     const Bias bias = variant.feed_forward_bias;
-    return {tensors.linear(prefix + names.gate, shape.hidden_width, shape.width, bias),
-            tensors.linear(prefix + names.up, shape.hidden_width, shape.width, bias),
-            tensors.linear(prefix + names.down, shape.width, shape.hidden_width, bias)};
+    Binder dense = tensors.as(TensorRole::DenseFfn);
+    return {dense.linear(prefix + names.gate, shape.hidden_width, shape.width, bias),
+            dense.linear(prefix + names.up, shape.hidden_width, shape.width, bias),
+            dense.linear(prefix + names.down, shape.width, shape.hidden_width, bias)};
   }
 };
 
@@ -193,15 +198,18 @@ BoundDecoder bind_dense_decoder(Binder& tensors, const DecoderLayout& layout,
 
   DecoderWeights weights;
   const Index vocabulary = tensors.length(names.embeddings + ".weight", 2, 0);
-  weights.embeddings = tensors.matrix(names.embeddings + ".weight", {vocabulary, shape.width});
+  weights.embeddings = tensors.as(TensorRole::Embedding)
+                           .matrix(names.embeddings + ".weight", {vocabulary, shape.width});
   const LayerBinder binder{tensors, names, shape, variant, rope};
   for (Index index = 0; index < shape.layers; ++index)
     weights.layers.push_back(binder.layer(index));
-  weights.final_norm = tensors.rms_norm(names.final_norm, shape.width, shape.epsilon);
+  weights.final_norm =
+      tensors.as(TensorRole::FinalNorm).rms_norm(names.final_norm, shape.width, shape.epsilon);
   const std::string head = names.head + ".weight";
   const bool tied = !tensors.has(head) && may_tie_head(tensors, layout);
-  weights.head = tied ? weights.embeddings : tensors.matrix(head, {vocabulary, shape.width});
-  return {std::move(weights), shape.context};
+  weights.head = tied ? weights.embeddings
+                      : tensors.as(TensorRole::LmHead).matrix(head, {vocabulary, shape.width});
+  return {std::move(weights), shape.context, std::vector<LayerSummary>(shape.layers)};
 }
 
 }  // namespace vlm::models

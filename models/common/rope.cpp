@@ -88,7 +88,8 @@ std::vector<float> from_gguf(Binder& tensors, const DecoderLayout& layout, Index
   }
   // The converter turns Llama 3's rule into a divisor for each pair.
   if (tensors.has("rope_freqs.weight")) {
-    const std::vector<float> divisors = tensors.vector("rope_freqs.weight", head_size / 2);
+    const std::vector<float> divisors =
+        tensors.as(TensorRole::MlaProjection).vector("rope_freqs.weight", head_size / 2);
     if (!std::ranges::all_of(divisors, [](float divisor) { return divisor > 0; })) {
       fail_impossible(config, "rope_freqs.weight has a value that is not above 0");
     }
