@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "models/common/binder.h"
+#include "models/layers/experts/store.h"
 #include "models/model.h"
 
 namespace vlm::models {
@@ -19,12 +20,18 @@ struct DecoderLayout {
   /// The modules' names in safetensors.
   std::string body = "model";
   std::string head = "lm_head";
+
+  /// A module of the body, which is unnamed if it was saved alone.
+  std::string in_body(const std::string& module) const {
+    return body.empty() ? module : body + "." + module;
+  }
 };
 
 struct BoundDecoder {
   DecoderWeights weights;
   Index context_length = 0;
   std::vector<LayerSummary> layers;
+  std::shared_ptr<ExpertStore> experts;  ///< Null if no layer has any.
 };
 
 /// A kind of language model.
@@ -55,6 +62,7 @@ struct VisionFamily {
   // In GGUF, the decoder is a file of its own, and only its vocabulary shows that it can see.
   std::span<const std::string_view> markup_tokens;
   std::string_view projector_type;
+  std::string_view projector_alias;  ///< Another converter's name for that type, if any.
   Index (*projector_width)(const Binder& projector);
 };
 

@@ -1,5 +1,6 @@
 #include "models/model.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/error.h"
@@ -13,11 +14,27 @@ namespace {
 
 using loaders::Checkpoint;
 
+/// MLX, and transformers when it saves a part of a model, put the decoder under other names.
+DecoderLayout settle_names(DecoderLayout layout, const Checkpoint& checkpoint) {
+  const auto has = [&](const std::string& module) {
+    return checkpoint.find_tensor(module + ".weight") != nullptr;
+  };
+  if (!has(layout.head) && has("language_model.lm_head")) layout.head = "language_model.lm_head";
+  if (has(layout.in_body("embed_tokens"))) return layout;
+  DecoderLayout other = layout;
+  for (const char* body :
+       {"model.language_model", "language_model.model", "language_model", "model", ""}) {
+    other.body = body;
+    if (has(other.in_body("embed_tokens"))) return other;
+  }
+  return layout;
+}
+
 DecoderLayout find_decoder(const Checkpoint& checkpoint, const VisionFamily* family) {
   const loaders::Metadata& config = checkpoint.metadata();
   if (checkpoint.container() == loaders::Container::Safetensors) {
-    if (family != nullptr) return family->find_decoder(config);
-    return {config.get<std::string_view>("model_type"), config};
+    if (family != nullptr) return settle_names(family->find_decoder(config), checkpoint);
+    return settle_names({config.get<std::string_view>("model_type"), config}, checkpoint);
   }
   const auto architecture = config.get<std::string_view>("general.architecture");
   if (architecture == "clip") {
@@ -69,6 +86,18 @@ Sight bind_sight(Binder tensors, const VisionFamily* family, Index width,
   return bind_projector(std::move(*found), socket, options.vision_blocks);
 }
 
+/// Routed experts get the memory that is left by the tensors that every token reads.
+void reserve_memory(ExpertStore& experts, const Checkpoint& checkpoint,
+                    std::span<const TensorUse> uses) {
+  const bool tied = std::ranges::count(uses, TensorRole::LmHead, &TensorUse::role) == 0;
+  for (std::size_t index = 0; index < uses.size(); ++index) {
+    const auto [role, runs] = uses[index];
+    const bool sometimes = role == TensorRole::MoeExpert || role == TensorRole::Vision ||
+                           (role == TensorRole::Embedding && !tied);
+    if (runs && !sometimes) experts.keep_resident(checkpoint.tensors()[index].bytes);
+  }
+}
+
 }  // namespace
 
 Model load_model(std::string_view name, const LoadOptions& options) {
@@ -84,6 +113,7 @@ Model load_model(std::string_view name, const LoadOptions& options) {
   Sight sight = bind_sight(tensors.as(TensorRole::Vision), family, decoder.weights.embeddings.cols,
                            {projector, options.vision_blocks});
   std::vector<TensorUse> uses = tensors.finish();
+  if (decoder.experts) reserve_memory(*decoder.experts, checkpoint, uses);
   if (options.vision_blocks && !sight.vision) {
     fail(ErrorCode::InvalidArgument, "there are no vision blocks to choose from: {}",
          sight.why_not);

@@ -20,7 +20,8 @@ std::optional<std::string> misfit(const ProjectorSocket& socket,
   const auto vision_type =
       keys.find<std::string_view>("clip.vision.projector_type").value_or("mlp");
   const auto type = keys.find<std::string_view>("clip.projector_type").value_or(vision_type);
-  if (type != socket.family->projector_type) {
+  if (type.empty() ||
+      (type != socket.family->projector_type && type != socket.family->projector_alias)) {
     return fmt::format("its type is {}, and {} takes {:?}", loaders::quote(type),
                        socket.family->name, socket.family->projector_type);
   }

@@ -1,7 +1,6 @@
 #include "models/common/binder.h"
 
 #include <functional>
-#include <numeric>
 
 #include "base/error.h"
 #include "loaders/text.h"
@@ -17,14 +16,6 @@ std::string describe(const std::vector<Index>& shape) {
 std::vector<Index> squeezed(std::vector<Index> shape) {
   std::erase(shape, 1);
   return shape;
-}
-
-/// The first `row_axes` dimensions give the rows, and the rest the columns.
-kernels::WeightMatrix as_matrix(const loaders::Tensor& tensor, Index row_axes) {
-  const auto middle = tensor.shape.begin() + row_axes;
-  const Index rows = std::accumulate(tensor.shape.begin(), middle, Index{1}, std::multiplies());
-  const Index cols = std::accumulate(middle, tensor.shape.end(), Index{1}, std::multiplies());
-  return {tensor.format, tensor.bytes.data(), rows, cols, /*mapped=*/true};
 }
 
 }  // namespace
@@ -82,22 +73,27 @@ Index Binder::length(const std::string& name, Index rank, Index axis) const {
 }
 
 kernels::WeightMatrix Binder::matrix(const std::string& name, const std::vector<Index>& shape) {
-  return as_matrix(take(name, shape), 1);
+  return take(name, shape).matrix();
 }
 
-kernels::WeightMatrix Binder::stack(const std::string& name, Index count, Index rows, Index cols) {
-  return as_matrix(take(name, {count, rows, cols}), 2);
+std::vector<kernels::WeightMatrix> Binder::stack(const std::string& name, Index count, Index rows,
+                                                 Index cols) {
+  const loaders::Tensor& tensor = take(name, {count, rows, cols});
+  std::vector<kernels::WeightMatrix> matrices;
+  matrices.reserve(count);
+  for (Index index = 0; index < count; ++index) matrices.push_back(tensor.matrix(index));
+  return matrices;
 }
 
 std::vector<float> Binder::vector(const std::string& name, Index size) {
-  return kernels::to_floats(as_matrix(take(name, {size}), 0));
+  return kernels::to_floats(take(name, {size}).matrix());
 }
 
 std::vector<float> Binder::values(const std::string& name, const std::vector<Index>& shape) {
   const loaders::Tensor& tensor = find(name);
   if (squeezed(tensor.shape) != squeezed(shape)) fail_shape(tensor, shape);
   record(tensor, runs_);
-  return kernels::to_floats(as_matrix(tensor, tensor.shape.size() > 1 ? 1 : 0));
+  return kernels::to_floats(tensor.matrix());
 }
 
 LinearWeights Binder::linear(const std::string& module, Index outputs, Index inputs, Bias bias) {

@@ -38,8 +38,9 @@ class Binder {
   /// A small tensor's values in order. Files differ in their dimensions of length 1, so those are
   /// not compared.
   std::vector<float> values(const std::string& name, const std::vector<Index>& shape);
-  /// A tensor of `count` matrices, as one that has all their rows.
-  kernels::WeightMatrix stack(const std::string& name, Index count, Index rows, Index cols);
+  /// The matrices of a tensor whose shape is [count, rows, cols].
+  std::vector<kernels::WeightMatrix> stack(const std::string& name, Index count, Index rows,
+                                           Index cols);
 
   /// These take a module's name, which ".weight" and ".bias" follow.
   LinearWeights linear(const std::string& module, Index outputs, Index inputs, Bias bias);

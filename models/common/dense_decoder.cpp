@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "models/common/decoder_ends.h"
 #include "models/common/rope.h"
 #include "models/common/settings.h"
 #include "models/layers/swiglu.h"
@@ -21,35 +22,21 @@ struct Shape {
   float epsilon;
 };
 
-/// The modules' names in one container. All but the first four follow a layer's name.
+/// The names of a layer's modules in one container.
 struct Names {
-  std::string embeddings, layers, final_norm, head;
   std::string attention_norm, query, key, value, output, query_norm, key_norm;
   std::string feed_forward_norm, gate, up, down;
 };
 
 Names gguf_names() {
-  return {"token_embd",  "blk",      "output_norm", "output",      "attn_norm",
-          "attn_q",      "attn_k",   "attn_v",      "attn_output", "attn_q_norm",
-          "attn_k_norm", "ffn_norm", "ffn_gate",    "ffn_up",      "ffn_down"};
+  return {"attn_norm",   "attn_q",   "attn_k",   "attn_v", "attn_output", "attn_q_norm",
+          "attn_k_norm", "ffn_norm", "ffn_gate", "ffn_up", "ffn_down"};
 }
 
-Names safetensors_names(const DecoderLayout& layout) {
-  return {layout.body + ".embed_tokens",
-          layout.body + ".layers",
-          layout.body + ".norm",
-          layout.head,
-          "input_layernorm",
-          "self_attn.q_proj",
-          "self_attn.k_proj",
-          "self_attn.v_proj",
-          "self_attn.o_proj",
-          "self_attn.q_norm",
-          "self_attn.k_norm",
-          "post_attention_layernorm",
-          "mlp.gate_proj",
-          "mlp.up_proj",
-          "mlp.down_proj"};
+Names safetensors_names() {
+  return {"input_layernorm",  "self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj",
+          "self_attn.o_proj", "self_attn.q_norm", "self_attn.k_norm", "post_attention_layernorm",
+          "mlp.gate_proj",    "mlp.up_proj",      "mlp.down_proj"};
 }
 
 /// A window no shorter than the context hides nothing.
@@ -132,8 +119,7 @@ struct LayerBinder {
   const DenseVariant& variant;
   Rope rope;
 
-  DecoderLayer layer(Index index) const {
-    const std::string prefix = fmt::format("{}.{}.", names.layers, index);
+  DecoderLayer layer(const std::string& prefix) const {
     Binder norms = tensors.as(TensorRole::LayerNorm);
     return {norms.rms_norm(prefix + names.attention_norm, shape.width, shape.epsilon),
             make_self_attention(attention(prefix)),
@@ -173,14 +159,6 @@ struct LayerBinder {
   }
 };
 
-/// Whether the embeddings also serve as a head that is not stored. A GGUF has no key for it.
-bool may_tie_head(const Binder& tensors, const DecoderLayout& layout) {
-  const auto ties = [](const Metadata& config) {
-    return config.find<bool>("tie_word_embeddings").value_or(false);
-  };
-  return tensors.is_gguf() || ties(layout.config) || ties(tensors.checkpoint().metadata());
-}
-
 }  // namespace
 
 Bias optional_bias(const Binder& tensors, const DecoderLayout& layout, std::string_view key) {
@@ -190,25 +168,16 @@ Bias optional_bias(const Binder& tensors, const DecoderLayout& layout, std::stri
 
 BoundDecoder bind_dense_decoder(Binder& tensors, const DecoderLayout& layout,
                                 const DenseVariant& variant) {
-  const Names names = tensors.is_gguf() ? gguf_names() : safetensors_names(layout);
+  const Names names = tensors.is_gguf() ? gguf_names() : safetensors_names();
   const Shape shape =
       tensors.is_gguf() ? read_gguf_shape(layout) : read_config_json_shape(layout.config, variant);
   check_heads(layout.config, shape);
   const Rope rope{read_rope_frequencies(tensors, layout, shape.head_size), variant.pairing};
 
-  DecoderWeights weights;
-  const Index vocabulary = tensors.length(names.embeddings + ".weight", 2, 0);
-  weights.embeddings = tensors.as(TensorRole::Embedding)
-                           .matrix(names.embeddings + ".weight", {vocabulary, shape.width});
+  DecoderWeights weights = bind_decoder_ends(tensors, layout, shape.width, shape.epsilon);
   const LayerBinder binder{tensors, names, shape, variant, rope};
   for (Index index = 0; index < shape.layers; ++index)
-    weights.layers.push_back(binder.layer(index));
-  weights.final_norm =
-      tensors.as(TensorRole::FinalNorm).rms_norm(names.final_norm, shape.width, shape.epsilon);
-  const std::string head = names.head + ".weight";
-  const bool tied = !tensors.has(head) && may_tie_head(tensors, layout);
-  weights.head = tied ? weights.embeddings
-                      : tensors.as(TensorRole::LmHead).matrix(head, {vocabulary, shape.width});
+    weights.layers.push_back(binder.layer(layer_prefix(tensors, layout, index)));
   return {std::move(weights), shape.context, std::vector<LayerSummary>(shape.layers)};
 }
 
