@@ -5,6 +5,17 @@
 
 namespace vlm::kernels::VLM_ISA {
 
+/// x times the normal distribution's CDF, whose tail is Abramowitz and Stegun's 7.1.26.
+VLM_INLINE F32 erf_gelu(F32 x) {
+  constexpr std::array kFit{0.254829592F, -0.284496736F, 1.421413741F, -1.453152027F, 1.061405429F};
+  const F32 t = 1.0F / fma(as<F32>(magnitude_bits(x)),
+                           splat(0.3275911F / std::numbers::sqrt2_v<float>), splat(1));
+  F32 sum{};
+  unroll<kFit.size()>([&](auto i) VLM_LAMBDA { sum = (sum + kFit[kFit.size() - 1 - i]) * t; });
+  const F32 tail = sum * exp2(fma(x * x, splat(-std::numbers::log2e_v<float> / 2), splat(-1)));
+  return x * (x > 0 ? 1.0F - tail : tail);
+}
+
 /// Finishes `count` rows from `first`. Their sums start at `sums`, `Vectors` vectors a row.
 template <int Vectors>
 void finish_rows(const float* sums, Index first, Index count, const Epilogue& epilogue) {
@@ -23,9 +34,12 @@ void finish_rows(const float* sums, Index first, Index count, const Epilogue& ep
       const float* row_sums = sums + (row - first) * kWidth;
       for_each([&](F32& y, Index at) VLM_LAMBDA { y = load(row_sums + at) + bias(e.bias, at); });
       if (e.activation == Activation::Gelu) for_each([](F32& y, Index) VLM_LAMBDA { y = gelu(y); });
+      if (e.activation == Activation::ErfGelu)
+        for_each([](F32& y, Index) VLM_LAMBDA { y = erf_gelu(y); });
       if (e.gate != nullptr) {
         for_each([&](F32& y, Index at) VLM_LAMBDA {
-          y *= silu(load(e.gate + row * kWidth + at) + bias(e.gate_bias, at));
+          const F32 gate = load(e.gate + row * kWidth + at) + bias(e.gate_bias, at);
+          y = min(splat(e.limit), max(splat(-e.limit), y)) * silu(min(splat(e.limit), gate));
         });
       }
       if (e.accumulate)

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <limits>
 
 #include "base/matrix.h"
 #include "kernels/formats/strip.h"
@@ -11,7 +12,13 @@
 
 namespace vlm::kernels {
 
-enum class Activation { None, Gelu };
+enum class Activation {
+  None,
+  Gelu,     ///< The tanh form.
+  ErfGelu,  ///< The exact form.
+};
+
+inline constexpr float kNoLimit = std::numeric_limits<float>::infinity();
 
 /// What becomes of a block of finished sums. Pointers are to the block's first row and column.
 struct Epilogue {
@@ -22,6 +29,7 @@ struct Epilogue {
   const float* gate = nullptr;
   const float* gate_bias = nullptr;
   bool accumulate = false;  ///< Adds to the output instead of replacing it.
+  float limit = kNoLimit;   ///< See Product.
 };
 
 // ---- Few rows ----
@@ -48,6 +56,7 @@ struct BlockedRows {
   const FloatBlock* floats;
   const Int8Block* codes;
   Index rows;
+  Index stride;  ///< From one of a row's blocks to the next.
 };
 
 struct StreamKernels {

@@ -7,6 +7,58 @@
 #include "kernels/matmul/schedules.h"
 
 namespace vlm::kernels {
+namespace {
+
+Demand demand_of(std::span<const Product> products) {
+  Demand demand;
+  for (const Product& product : products) {
+    demand.most_rows = std::max(demand.most_rows, product.output.rows);
+    for (const Linear* linear : {&product.linear, product.gate}) {
+      if (linear == nullptr) continue;
+      const WeightMatrix& weights = linear->weights();
+      (is_quantized(weights.format) ? demand.any_quantized : demand.any_unquantized) = true;
+      demand.multiply_adds += product.output.rows * weights.rows * weights.cols;
+      demand.weight_bytes += weights.bytes();
+    }
+  }
+  return demand;
+}
+
+struct Method {
+  bool streamed;
+  bool packed;
+  Arithmetic arithmetic;
+
+  bool operator==(const Method&) const = default;
+};
+
+Method method_of(const Product& product, RowMode mode, bool exact) {
+  if (const auto packed_for = product.linear.packed_for()) return {false, true, *packed_for};
+  const Demand demand = demand_of({&product, 1});
+  const bool streamed = mode == RowMode::Few && !(exact && demand.any_quantized);
+  const Arithmetic unquantized = streamed ? Arithmetic::F32 : Arithmetic::Bf16;
+  const Arithmetic fast = demand.any_unquantized ? unquantized : Arithmetic::Int8;
+  return {streamed, false, exact ? Arithmetic::F32 : fast};
+}
+
+void multiply_alike(Compute& compute, const ProductInput& input, std::span<const Product> products,
+                    Method method) {
+  const Demand demand = demand_of(products);
+  if (demand.most_rows == 0) return;
+  compute.tally().add(method.arithmetic, demand.multiply_adds,
+                      method.packed ? 0 : demand.weight_bytes);
+  for (const Product& product : products) {
+    product.linear.populate(compute);
+    if (product.gate != nullptr) product.gate->populate(compute);
+  }
+  if (method.streamed) {
+    multiply_streamed(compute, input, products, demand);
+  } else {
+    multiply_by_panels(compute, input, products, demand, method.arithmetic);
+  }
+}
+
+}  // namespace
 
 Linear::Linear(const WeightMatrix& weights, std::vector<float> bias)
     : weights_(weights), bias_(std::move(bias)) {}
@@ -39,42 +91,19 @@ Epilogue Product::epilogue(Index row, Index rows, Index col, Index cols,
           .activation = activation,
           .gate = gate != nullptr ? gate_sums : nullptr,
           .gate_bias = gate != nullptr ? gate->bias(col) : nullptr,
-          .accumulate = accumulate};
+          .accumulate = accumulate,
+          .limit = limit};
 }
 
-WeightSummary summarize(std::span<const Product> products) {
-  WeightSummary summary;
-  for (const Product& product : products) {
-    for (const Linear* linear : {&product.linear, product.gate}) {
-      if (linear == nullptr) continue;
-      const WeightMatrix& weights = linear->weights();
-      (is_quantized(weights.format) ? summary.any_quantized : summary.any_unquantized) = true;
-      summary.count += weights.rows * weights.cols;
-      summary.bytes += weights.bytes();
-    }
-  }
-  return summary;
-}
-
-void multiply(Compute& compute, ConstRows input, std::initializer_list<Product> products,
-              RowMode mode) {
-  if (input.rows == 0) return;
-  const WeightSummary weights = summarize(products);
-  const bool exact = compute.precision() == Precision::Exact;
-  const std::optional<Arithmetic> packed_for = products.begin()->linear.packed_for();
-  const bool streamed = !packed_for && mode == RowMode::Few && !(exact && weights.any_quantized);
-  const Arithmetic unquantized = streamed ? Arithmetic::F32 : Arithmetic::Bf16;
-  const Arithmetic fast = weights.any_unquantized ? unquantized : Arithmetic::Int8;
-  const Arithmetic arithmetic = packed_for.value_or(exact ? Arithmetic::F32 : fast);
-  compute.tally().add(arithmetic, input.rows * weights.count, packed_for ? 0 : weights.bytes);
-  for (const Product& product : products) {
-    product.linear.populate(compute);
-    if (product.gate != nullptr) product.gate->populate(compute);
-  }
-  if (streamed) {
-    multiply_streamed(compute, input, products);
-  } else {
-    multiply_by_panels(compute, input, products, arithmetic);
+void multiply(Compute& compute, const ProductInput& input, std::span<const Product> products,
+              RowMode mode, Precision precision) {
+  const bool exact = precision == Precision::Exact || compute.precision() == Precision::Exact;
+  while (!products.empty()) {
+    const Method method = method_of(products.front(), mode, exact);
+    const auto end = std::ranges::find_if(
+        products, [&](const Product& next) { return method_of(next, mode, exact) != method; });
+    multiply_alike(compute, input, {products.begin(), end}, method);
+    products = {end, products.end()};
   }
 }
 

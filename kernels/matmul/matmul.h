@@ -2,6 +2,7 @@
 
 #include <initializer_list>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "base/matrix.h"
@@ -39,6 +40,24 @@ class Linear {
   mutable bool populated_ = false;
 };
 
+/// The rows that products read: all of `source`, or those that `picks` names, in its order.
+class ProductInput {
+ public:
+  ProductInput(ConstRows source) : source_(source), rows_(source.rows) {}
+  ProductInput(Rows source) : ProductInput(ConstRows(source)) {}
+  ProductInput(ConstRows source, std::span<const Index> picks)
+      : source_(source), picks_(picks.data()), rows_(std::ssize(picks)) {}
+
+  Index rows() const { return rows_; }
+  Index cols() const { return source_.cols; }
+  const float* row(Index row) const { return source_.row(picks_ != nullptr ? picks_[row] : row); }
+
+ private:
+  ConstRows source_;
+  const Index* picks_ = nullptr;
+  Index rows_;
+};
+
 /// output = activation(linear(input)), times silu(gate(input)) if there is a gate.
 struct Product {
   const Linear& linear;
@@ -46,19 +65,32 @@ struct Product {
   Activation activation = Activation::None;
   const Linear* gate = nullptr;
   bool accumulate = false;  ///< Adds to the output instead of replacing it.
+  /// With a gate: its input is capped at this, and what it multiplies is clamped on both sides.
+  float limit = kNoLimit;
+  /// Reads as many rows of the input as the output has, from this one. Experts and heads take
+  /// their own rows this way, and still share one parallel loop.
+  Index first_row = 0;
 
   /// For `rows` rows from `row` and at most `cols` columns from `col`.
   Epilogue epilogue(Index row, Index rows, Index col, Index cols, const float* gate_sums) const;
 };
 
-/// Computes products that share an input, which is prepared once for all. Either none of their
-/// weights is packed, or all are, alike. A row's result does not depend on the other rows.
+/// Computes products that share an input, which is prepared once for neighbours of one arithmetic.
+/// A row's result depends on neither the other rows nor the other products.
 ///
 /// | Weights     | Few rows                        | Many rows     | Exact precision |
 /// |-------------|---------------------------------|---------------|-----------------|
 /// | Quantized   | int8, a scale for each 32 values | rotated int8  | f32             |
 /// | Unquantized | f32                             | bf16          | f32             |
-void multiply(Compute& compute, ConstRows input, std::initializer_list<Product> products,
-              RowMode mode = RowMode::Many);
+///
+/// The precision is exact if either `precision` or the Compute's is.
+void multiply(Compute& compute, const ProductInput& input, std::span<const Product> products,
+              RowMode mode = RowMode::Many, Precision precision = Precision::Fast);
+
+inline void multiply(Compute& compute, const ProductInput& input,
+                     std::initializer_list<Product> products, RowMode mode = RowMode::Many,
+                     Precision precision = Precision::Fast) {
+  multiply(compute, input, std::span(products), mode, precision);
+}
 
 }  // namespace vlm::kernels

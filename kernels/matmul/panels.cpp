@@ -108,22 +108,23 @@ Buffer<std::uint32_t> pack_panels(Compute& compute, const WeightMatrix& weights,
   return packed;
 }
 
-void multiply_by_panels(Compute& compute, ConstRows input, std::span<const Product> products,
+void multiply_by_panels(Compute& compute, const ProductInput& input,
+                        std::span<const Product> products, const Demand& demand,
                         Arithmetic arithmetic) {
-  const Packer packer(compute.table(), arithmetic, input.cols);
+  const Packer packer(compute.table(), arithmetic, input.cols());
   const Index panel_cols = compute.table().panel.panel_cols;
   const auto panels = bands_of(products, panel_cols);
   const bool packed = products.front().linear.packed_for().has_value();
-  const Index most_rows =
-      round_up(piece_rows(compute, input.rows, panels.size(), packed), packer.kernels().tile_rows);
+  const Index most_rows = round_up(piece_rows(compute, demand.most_rows, panels.size(), packed),
+                                   packer.kernels().tile_rows);
 
   const Index sum_count = most_rows * panel_cols;
   const Index stretch_words = packer.panel_words_before(1);
   const Scratch scratch =
-      compute.scratch(PackedRows::bytes(packer, input.rows + packer.kernels().tile_rows),
+      compute.scratch(PackedRows::bytes(packer, input.rows() + packer.kernels().tile_rows),
                       (2 * sum_count + stretch_words) * kWordBytes + packer.scratch_bytes());
-  const PackedRows rows{packer, input.rows, scratch.shared};
-  compute.for_each_row("pack rows", input.rows, input.cols, [&](Index row, int /*worker*/) {
+  const PackedRows rows{packer, input.rows(), scratch.shared};
+  compute.for_each_row("pack rows", input.rows(), input.cols(), [&](Index row, int /*worker*/) {
     for (Index stretch = 0; stretch < packer.stretches(); ++stretch) {
       packer.kernels().pack_row(input.row(row) + packer.start(stretch), packer.size(stretch),
                                 rows.words(stretch, row), rows.scale(stretch, row));
@@ -131,12 +132,13 @@ void multiply_by_panels(Compute& compute, ConstRows input, std::span<const Produ
   });
 
   constexpr std::array kNames{"f32 panels", "bf16 panels", "int8 panels"};
-  const Index pieces = ceil_div(input.rows, most_rows) * panels.size();
+  const Index pieces = ceil_div(demand.most_rows, most_rows) * panels.size();
   compute.parallel_for(kNames[static_cast<int>(arithmetic)], pieces, [&](Index piece, int worker) {
     const Index row = piece / panels.size() * most_rows;
-    const Index row_count = std::min(most_rows, input.rows - row);
     const auto band = panels[piece % panels.size()];
     const Product& product = band.job;
+    const Index row_count = std::min(most_rows, product.output.rows - row);
+    if (row_count <= 0) return;
     const Index col = band.index * panel_cols;
     auto* sums = reinterpret_cast<float*>(scratch.of_worker(worker));
     float* gate_sums = sums + sum_count;
@@ -144,8 +146,8 @@ void multiply_by_panels(Compute& compute, ConstRows input, std::span<const Produ
 
     const auto multiply_panel = [&](const Linear& linear, float* result, const Epilogue* epilogue) {
       for (Index stretch = 0; stretch < packer.stretches(); ++stretch) {
-        PanelProduct part{.rows = rows.words(stretch, row),
-                          .row_scales = rows.scale(stretch, row),
+        PanelProduct part{.rows = rows.words(stretch, product.first_row + row),
+                          .row_scales = rows.scale(stretch, product.first_row + row),
                           .row_count = row_count,
                           .words = packer.words(stretch),
                           .panel = unpacked,

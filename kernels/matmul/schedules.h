@@ -9,8 +9,19 @@
 
 namespace vlm::kernels {
 
-void multiply_streamed(Compute& compute, ConstRows input, std::span<const Product> products);
-void multiply_by_panels(Compute& compute, ConstRows input, std::span<const Product> products,
+/// What some products ask for, gates included.
+struct Demand {
+  bool any_quantized = false;
+  bool any_unquantized = false;
+  Index most_rows = 0;  ///< Of any one product.
+  Index multiply_adds = 0;
+  Index weight_bytes = 0;
+};
+
+void multiply_streamed(Compute& compute, const ProductInput& input,
+                       std::span<const Product> products, const Demand& demand);
+void multiply_by_panels(Compute& compute, const ProductInput& input,
+                        std::span<const Product> products, const Demand& demand,
                         Arithmetic arithmetic);
 Buffer<std::uint32_t> pack_panels(Compute& compute, const WeightMatrix& weights,
                                   Arithmetic arithmetic);
@@ -20,14 +31,5 @@ inline auto bands_of(std::span<const Product> products, Index width) {
   return Pieces(products,
                 [=](const Product& product) { return ceil_div(product.output.cols, width); });
 }
-
-/// Of some products' weights, gates included.
-struct WeightSummary {
-  bool any_quantized = false;
-  bool any_unquantized = false;
-  Index count = 0;
-  Index bytes = 0;
-};
-WeightSummary summarize(std::span<const Product> products);
 
 }  // namespace vlm::kernels

@@ -102,23 +102,24 @@ template <WeightFormat Format, int Rows, class Block>
 }
 
 template <WeightFormat Format, class Block>
-void multiply_format(const Strip& strip, const Block* input, Index rows, float* sums) {
+void multiply_format(const Strip& strip, const Block* input, Index rows, Index stride,
+                     float* sums) {
   for (Index row = 0; row < rows; row += kStreamRows) {
     const Index left = rows - row;
     const auto pass = left > 4   ? multiply_rows<Format, kStreamRows, Block>
                       : left > 2 ? multiply_rows<Format, 4, Block>
                       : left > 1 ? multiply_rows<Format, 2, Block>
                                  : multiply_rows<Format, 1, Block>;
-    pass(strip, input + row, rows, sums + row * kLanes);
+    pass(strip, input + row, stride, sums + row * kLanes);
   }
 }
 
 void multiply(const Strip& strip, const BlockedRows& input, float* sums) {
   with_format(strip.format, [&](auto format) {
     if constexpr (is_quantized(format)) {
-      multiply_format<format>(strip, input.codes, input.rows, sums);
+      multiply_format<format>(strip, input.codes, input.rows, input.stride, sums);
     } else {
-      multiply_format<format>(strip, input.floats, input.rows, sums);
+      multiply_format<format>(strip, input.floats, input.rows, input.stride, sums);
     }
   });
 }

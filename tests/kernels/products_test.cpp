@@ -1,0 +1,91 @@
+// The options of multiply(): picked rows, ranges of rows, limits and exact precision.
+
+#include <catch2/catch.hpp>
+#include <cmath>
+#include <numbers>
+
+#include "kernels/matmul/matmul.h"
+#include "tests/kernels/support.h"
+
+namespace vlm::kernels {
+namespace {
+
+using test::RandomRows;
+using test::RandomWeights;
+using test::Reference;
+
+TEST_CASE("products with rows of their own give what they would alone") {
+  const RowMode mode = GENERATE(RowMode::Few, RowMode::Many);
+  const WeightFormat format = GENERATE(WeightFormat::Q4_0, WeightFormat::BF16);
+  constexpr Index kOutputs = 70;
+  constexpr std::array<Index, 4> kCounts{3, 0, 230, 9};
+  std::mt19937_64 random(1);
+  const RandomWeights weights(format, std::ssize(kCounts) * kOutputs, 96, random);
+  const RandomRows input(17, 96, random);
+  std::vector<Index> picks(242);
+  for (Index& pick : picks) pick = static_cast<Index>(random() % 17);
+  const RandomRows together(242, kOutputs, random);
+  const RandomRows apart(242, kOutputs, random);
+
+  std::vector<Linear> linears;
+  linears.reserve(kCounts.size());
+  std::vector<Product> products;
+  Index first = 0;
+  for (const Index count : kCounts) {
+    linears.push_back({weights.matrix().slice_rows(std::ssize(linears) * kOutputs, kOutputs), {}});
+    products.push_back({.linear = linears.back(),
+                        .output = together.view().slice_rows(first, count),
+                        .first_row = first});
+    first += count;
+  }
+  Compute compute(3, Precision::Fast, test::tested_isa());
+  compute.run([&] {
+    multiply(compute, {input.view(), picks}, products, mode);
+    for (const Product& product : products) {
+      for (Index row = product.first_row; row < product.first_row + product.output.rows; ++row) {
+        multiply(compute, input.view().slice_rows(picks[row], 1),
+                 {{product.linear, apart.view().slice_rows(row, 1)}}, mode);
+      }
+    }
+  });
+  CHECK(test::same_bits(together.view(), apart.view()));
+}
+
+TEST_CASE("limits and the exact GELU are applied, in f32 where that is asked for") {
+  const RowMode mode = GENERATE(RowMode::Few, RowMode::Many);
+  constexpr Index kOutputs = 77;
+  constexpr float kLimit = 1.5;
+  std::mt19937_64 random(2);
+  const RandomWeights up(WeightFormat::Q8_0, kOutputs, 64, random, 0.5);
+  const RandomWeights gate(WeightFormat::Q8_0, kOutputs, 64, random, 0.5);
+  const RandomRows input(11, 64, random);
+  const RandomRows smooth(11, kOutputs, random);
+  const RandomRows limited(11, kOutputs, random);
+  const Linear up_linear(up.matrix(), {});
+  const Linear gate_linear(gate.matrix(), {});
+  Compute compute(2, Precision::Fast, test::tested_isa());
+  compute.run([&] {
+    multiply(
+        compute, input.view(),
+        {{up_linear, smooth.view(), Activation::ErfGelu},
+         {.linear = up_linear, .output = limited.view(), .gate = &gate_linear, .limit = kLimit}},
+        mode, Precision::Exact);
+  });
+
+  const Reference ups = input.reference().lazyProduct(up.reference().transpose());
+  const Reference gates = input.reference().lazyProduct(gate.reference().transpose());
+  REQUIRE(gates.maxCoeff() > kLimit);
+  REQUIRE(ups.minCoeff() < -kLimit);
+  const auto error = [](const RandomRows& got, const Reference& wanted) {
+    return (got.reference() - wanted).cwiseAbs().maxCoeff<Eigen::PropagateNaN>();
+  };
+  CHECK(error(smooth, ups.unaryExpr([](double x) {
+          return x * std::erfc(-x / std::numbers::sqrt2) / 2;
+        })) < 2e-5);
+  const Reference opened =
+      gates.cwiseMin(kLimit).unaryExpr([](double x) { return x / (1 + std::exp(-x)); });
+  CHECK(error(limited, ups.cwiseMin(kLimit).cwiseMax(-kLimit).cwiseProduct(opened)) < 2e-5);
+}
+
+}  // namespace
+}  // namespace vlm::kernels
