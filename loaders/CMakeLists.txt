@@ -2,7 +2,8 @@ add_subdirectory(image)
 
 vlm_add_module(loaders
   SOURCES
-    checkpoint.cpp damage.cpp folder.cpp json.cpp metadata.cpp tensor.cpp tuning_profile.cpp
+    checkpoint.cpp damage.cpp folder.cpp json.cpp json_cursor.cpp metadata.cpp tensor.cpp
+    tuning_profile.cpp
     gguf/reader.cpp gguf/split.cpp gguf/types.cpp
     safetensors/reader.cpp safetensors/shards.cpp
     store/gguf_choice.cpp store/hub_cache.cpp store/hub_files.cpp store/location.cpp

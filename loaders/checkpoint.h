@@ -27,6 +27,8 @@ class Checkpoint {
   /// stored less 1. They also put convolutions' channels last, which is undone here.
   bool is_mlx() const { return is_mlx_; }
 
+  std::span<const MappedFile> files() const { return files_; }
+
   /// A GGUF's keys, or config.json.
   const Metadata& metadata() const { return metadata_; }
 

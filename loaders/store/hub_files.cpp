@@ -17,10 +17,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::array<std::string_view, 9> kSideFiles{
-    "chat_template.jinja",     "chat_template.json",       "config.json",
-    "generation_config.json",  "preprocessor_config.json", "processor_config.json",
-    "special_tokens_map.json", "tokenizer.json",           "tokenizer_config.json"};
+constexpr std::array<std::string_view, 13> kSideFiles{
+    "chat_template.jinja",     "chat_template.json",   "config.json",
+    "generation_config.json",  "hf_quant_config.json", "preprocessor_config.json",
+    "processor_config.json",   "quant_config.json",    "quantize_config.json",
+    "special_tokens_map.json", "tiktoken.model",       "tokenizer.json",
+    "tokenizer_config.json"};
 
 std::vector<fs::path> parts_of(const fs::path& gguf) {
   const auto split = SplitName::parse(gguf.filename().native());
@@ -50,7 +52,8 @@ std::vector<std::string> checkpoint_files(std::span<const std::string> listing) 
 /// Other programs fetch only what they need, such as the tokenizer.
 bool holds_whole_checkpoint(const fs::path& snapshot) {
   const auto has = [&](const fs::path& file) { return is_present(snapshot / file); };
-  if (!has("config.json") || !has("tokenizer.json") || !has("tokenizer_config.json")) return false;
+  if (!has("config.json") || !has("tokenizer_config.json")) return false;
+  if (!has("tokenizer.json") && !has("tiktoken.model")) return false;
   const std::set<fs::path> shards = find_shards(snapshot, {});
   if (shards.empty() || !std::ranges::all_of(shards, has)) return false;
   return has("preprocessor_config.json") || has("processor_config.json") ||
