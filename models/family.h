@@ -36,8 +36,10 @@ struct BoundDecoder {
 
 /// A kind of language model.
 struct DecoderFamily {
-  std::string_view architecture;
+  /// As GGUF and transformers spell it. Messages use the first.
+  std::span<const std::string_view> architectures;
   BoundDecoder (*bind)(Binder& tensors, const DecoderLayout& layout);
+  GenerationDefaults (*defaults)() = nullptr;  ///< A vision family's take their place.
 };
 
 struct VisionSource {
@@ -52,7 +54,7 @@ struct VisionSource {
 struct VisionFamily {
   std::string_view name;
   std::string_view image_marker;  ///< See Model.
-  GenerationDefaults (*defaults)();
+  GenerationDefaults (*defaults)(const DecoderLayout& decoder);
   std::unique_ptr<Vision> (*bind)(const VisionSource& source);
 
   // In safetensors, everything is in one checkpoint.
@@ -61,8 +63,8 @@ struct VisionFamily {
 
   // In GGUF, the decoder is a file of its own, and only its vocabulary shows that it can see.
   std::span<const std::string_view> markup_tokens;
-  std::string_view projector_type;
-  std::string_view projector_alias;  ///< Another converter's name for that type, if any.
+  std::span<const std::string_view> gguf_architectures;  ///< Its decoders'. Empty: any.
+  std::span<const std::string_view> projector_types;
   Index (*projector_width)(const Binder& projector);
 };
 

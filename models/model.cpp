@@ -107,7 +107,8 @@ Model load_model(std::string_view name, const LoadOptions& options) {
 
   Binder tensors(checkpoint);
   const DecoderLayout layout = find_decoder(checkpoint, family);
-  BoundDecoder decoder = find_decoder_family(layout).bind(tensors, layout);
+  const DecoderFamily& decoder_family = find_decoder_family(layout);
+  BoundDecoder decoder = decoder_family.bind(tensors, layout);
   const std::filesystem::path& projector =
       options.projector.empty() ? location.projector : options.projector;
   Sight sight = bind_sight(tensors.as(TensorRole::Vision), family, decoder.weights.embeddings.cols,
@@ -119,8 +120,13 @@ Model load_model(std::string_view name, const LoadOptions& options) {
          sight.why_not);
   }
 
-  GenerationDefaults defaults = read_generation_defaults(
-      family != nullptr ? family->defaults() : GenerationDefaults(), checkpoint, location);
+  GenerationDefaults defaults;
+  if (family != nullptr) {
+    defaults = family->defaults(layout);
+  } else if (decoder_family.defaults != nullptr) {
+    defaults = decoder_family.defaults();
+  }
+  defaults = read_generation_defaults(std::move(defaults), checkpoint, location);
   return {
       .checkpoint = std::move(checkpoint),
       .projector = std::move(sight.projector),

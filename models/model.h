@@ -33,6 +33,10 @@ struct GenerationDefaults {
   std::vector<std::string> end_tokens;
   std::vector<std::string> stop_strings;
   std::optional<std::string> system_prompt;  ///< For a conversation that has none.
+  /// Whether to think, where the chat template has a switch. Unset: as the template has it.
+  std::optional<bool> thinking;
+  bool adds_bos = false;      ///< Puts the BOS token before a chat template that does not write it.
+  std::string chat_template;  ///< For a checkpoint that has none.
 };
 
 /// A model of any family, bound to its mapped files.

@@ -1,5 +1,6 @@
 #include "models/projector.h"
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -20,10 +21,9 @@ std::optional<std::string> misfit(const ProjectorSocket& socket,
   const auto vision_type =
       keys.find<std::string_view>("clip.vision.projector_type").value_or("mlp");
   const auto type = keys.find<std::string_view>("clip.projector_type").value_or(vision_type);
-  if (type.empty() ||
-      (type != socket.family->projector_type && type != socket.family->projector_alias)) {
+  if (std::ranges::count(socket.family->projector_types, type) == 0) {
     return fmt::format("its type is {}, and {} takes {:?}", loaders::quote(type),
-                       socket.family->name, socket.family->projector_type);
+                       socket.family->name, socket.family->projector_types.front());
   }
   const Index width = socket.family->projector_width(Binder(projector));
   if (width != socket.width) {

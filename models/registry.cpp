@@ -20,6 +20,9 @@ constexpr std::array kVisionFamilies{&kMiniCpmV, &kSmolVlm};
 
 bool belongs_to(const VisionFamily& family, const loaders::Checkpoint& checkpoint) {
   if (checkpoint.container() == loaders::Container::Gguf) {
+    const auto architecture = checkpoint.metadata().get<std::string_view>("general.architecture");
+    const auto& own = family.gguf_architectures;
+    if (!own.empty() && std::ranges::count(own, architecture) == 0) return false;
     return std::ranges::all_of(family.markup_tokens, [&](std::string_view token) {
       return has_special_token(checkpoint.metadata(), token);
     });
@@ -32,13 +35,13 @@ bool belongs_to(const VisionFamily& family, const loaders::Checkpoint& checkpoin
 
 const DecoderFamily& find_decoder_family(const DecoderLayout& layout) {
   for (const DecoderFamily* family : kDecoderFamilies) {
-    if (family->architecture == layout.architecture) return *family;
+    if (std::ranges::count(family->architectures, layout.architecture) > 0) return *family;
   }
   fail(ErrorCode::Unsupported, "{}: the architecture {} is not supported; use one of {}, {}",
        layout.config.source(), loaders::quote(layout.architecture),
        loaders::comma_list(kVisionFamilies, [](const auto* family) { return family->name; }),
        loaders::comma_list(kDecoderFamilies,
-                           [](const auto* family) { return family->architecture; }));
+                           [](const auto* family) { return family->architectures.front(); }));
 }
 
 const VisionFamily* find_vision_family(const loaders::Checkpoint& checkpoint) {

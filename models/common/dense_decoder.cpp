@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "models/common/decoder_ends.h"
+#include "models/common/feed_forward.h"
 #include "models/common/rope.h"
 #include "models/common/settings.h"
-#include "models/layers/swiglu.h"
 
 namespace vlm::models {
 namespace {
@@ -25,18 +25,18 @@ struct Shape {
 /// The names of a layer's modules in one container.
 struct Names {
   std::string attention_norm, query, key, value, output, query_norm, key_norm;
-  std::string feed_forward_norm, gate, up, down;
+  std::string feed_forward_norm, feed_forward;
 };
 
 Names gguf_names() {
-  return {"attn_norm",   "attn_q",   "attn_k",   "attn_v", "attn_output", "attn_q_norm",
-          "attn_k_norm", "ffn_norm", "ffn_gate", "ffn_up", "ffn_down"};
+  return {"attn_norm",   "attn_q",      "attn_k",   "attn_v", "attn_output",
+          "attn_q_norm", "attn_k_norm", "ffn_norm", ""};
 }
 
 Names safetensors_names() {
-  return {"input_layernorm",  "self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj",
-          "self_attn.o_proj", "self_attn.q_norm", "self_attn.k_norm", "post_attention_layernorm",
-          "mlp.gate_proj",    "mlp.up_proj",      "mlp.down_proj"};
+  return {"input_layernorm",  "self_attn.q_proj",         "self_attn.k_proj",
+          "self_attn.v_proj", "self_attn.o_proj",         "self_attn.q_norm",
+          "self_attn.k_norm", "post_attention_layernorm", "mlp."};
 }
 
 /// A window no shorter than the context hides nothing.
@@ -82,6 +82,8 @@ bool has_sliding_layers(const Metadata& config, Index layers) {
 /// transformers leaves out of a nested configuration what equals its class's defaults.
 Shape read_config_json_shape(const Metadata& config, const DenseVariant& variant) {
   require_setting(config, "hidden_act", std::string_view("silu"));
+  require_setting(config, "partial_rotary_factor", 1.0);
+  require_setting(rope_parameters(config), "partial_rotary_factor", 1.0);
 
   Shape shape{};
   shape.layers = read_count(config, "num_hidden_layers", 32);
@@ -105,10 +107,6 @@ void check_heads(const Metadata& config, const Shape& shape) {
   if (shape.heads % shape.key_value_heads != 0) {
     fail_impossible(config, fmt::format("{} query heads cannot share {} key-value heads",
                                         shape.heads, shape.key_value_heads));
-  }
-  if (shape.head_size % 2 != 0) {
-    fail_impossible(config,
-                    fmt::format("a head of {} values cannot be turned in pairs", shape.head_size));
   }
 }
 
@@ -151,11 +149,10 @@ struct LayerBinder {
   }
 
   SwigluWeights feed_forward(const std::string& prefix) const {
-    const Bias bias = variant.feed_forward_bias;
-    Binder dense = tensors.as(TensorRole::DenseFfn);
-    return {dense.linear(prefix + names.gate, shape.hidden_width, shape.width, bias),
-            dense.linear(prefix + names.up, shape.hidden_width, shape.width, bias),
-            dense.linear(prefix + names.down, shape.width, shape.hidden_width, bias)};
+    return bind_dense_swiglu(tensors, prefix + names.feed_forward,
+                             {.width = shape.width,
+                              .hidden_width = shape.hidden_width,
+                              .bias = variant.feed_forward_bias});
   }
 };
 
@@ -172,7 +169,8 @@ BoundDecoder bind_dense_decoder(Binder& tensors, const DecoderLayout& layout,
   const Shape shape =
       tensors.is_gguf() ? read_gguf_shape(layout) : read_config_json_shape(layout.config, variant);
   check_heads(layout.config, shape);
-  const Rope rope{read_rope_frequencies(tensors, layout, shape.head_size), variant.pairing};
+  const Rope rope =
+      read_rope(tensors, layout, shape.head_size, variant.pairing, shape.context).rope;
 
   DecoderWeights weights = bind_decoder_ends(tensors, layout, shape.width, shape.epsilon);
   const LayerBinder binder{tensors, names, shape, variant, rope};

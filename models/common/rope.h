@@ -1,13 +1,21 @@
 #pragma once
 
-#include <vector>
-
 #include "models/family.h"
+#include "models/layers/rope.h"
 
 namespace vlm::models {
 
-/// The angle a position for each pair of a head, with the model's scaling applied.
-std::vector<float> read_rope_frequencies(Binder& tensors, const DecoderLayout& layout,
-                                         Index head_size);
+struct ScaledRope {
+  Rope rope;
+  /// What latent attention multiplies its scores by under YaRN, the part that does not turn too.
+  float latent_score_factor = 1;
+};
+
+/// Rotary positions for `turned` values of a head, with the model's scaling applied.
+ScaledRope read_rope(const Binder& tensors, const DecoderLayout& layout, Index turned,
+                     Rope::Pairing pairing, Index context);
+
+/// config.json's rope_parameters, or the object that older versions of transformers had for them.
+loaders::Metadata rope_parameters(const loaders::Metadata& config);
 
 }  // namespace vlm::models

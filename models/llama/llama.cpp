@@ -1,9 +1,13 @@
 #include "models/llama/llama.h"
 
+#include <array>
+
 #include "models/common/dense_decoder.h"
 
 namespace vlm::models {
 namespace {
+
+constexpr std::array<std::string_view, 1> kArchitectures{"llama"};
 
 BoundDecoder bind(Binder& tensors, const DecoderLayout& layout) {
   const Bias attention_bias = optional_bias(tensors, layout, "attention_bias");
@@ -22,6 +26,6 @@ BoundDecoder bind(Binder& tensors, const DecoderLayout& layout) {
 
 }  // namespace
 
-constinit const DecoderFamily kLlama{"llama", bind};
+constinit const DecoderFamily kLlama{kArchitectures, bind};
 
 }  // namespace vlm::models

@@ -138,7 +138,7 @@ std::unique_ptr<Vision> bind(const VisionSource& source) {
 }
 
 /// Those of the makers' chat(), which no file holds.
-GenerationDefaults defaults() {
+GenerationDefaults defaults(const DecoderLayout& /*decoder*/) {
   return {.temperature = 0.7F,
           .top_k = 100,
           .top_p = 0.8F,
@@ -155,6 +155,8 @@ DecoderLayout find_decoder(const Metadata& config) {
 
 Index projector_width(const Binder& projector) { return projector.length("resampler.query", 2, 1); }
 
+constexpr std::array<std::string_view, 1> kProjectorTypes{"resampler"};
+
 }  // namespace
 
 constinit const VisionFamily kMiniCpmV{
@@ -164,7 +166,7 @@ constinit const VisionFamily kMiniCpmV{
     .model_types = kModelTypes,
     .find_decoder = find_decoder,
     .markup_tokens = kMarkupTokens,
-    .projector_type = "resampler",
+    .projector_types = kProjectorTypes,
     .projector_width = projector_width,
 };
 

@@ -1,9 +1,13 @@
 #include "models/qwen2/qwen2.h"
 
+#include <array>
+
 #include "models/common/dense_decoder.h"
 
 namespace vlm::models {
 namespace {
+
+constexpr std::array<std::string_view, 1> kArchitectures{"qwen2"};
 
 BoundDecoder bind(Binder& tensors, const DecoderLayout& layout) {
   const DenseVariant variant{
@@ -16,6 +20,6 @@ BoundDecoder bind(Binder& tensors, const DecoderLayout& layout) {
 
 }  // namespace
 
-constinit const DecoderFamily kQwen2{"qwen2", bind};
+constinit const DecoderFamily kQwen2{kArchitectures, bind};
 
 }  // namespace vlm::models

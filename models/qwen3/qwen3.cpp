@@ -1,9 +1,13 @@
 #include "models/qwen3/qwen3.h"
 
+#include <array>
+
 #include "models/common/dense_decoder.h"
 
 namespace vlm::models {
 namespace {
+
+constexpr std::array<std::string_view, 1> kArchitectures{"qwen3"};
 
 BoundDecoder bind(Binder& tensors, const DecoderLayout& layout) {
   const Bias attention_bias = optional_bias(tensors, layout, "attention_bias");
@@ -20,6 +24,6 @@ BoundDecoder bind(Binder& tensors, const DecoderLayout& layout) {
 
 }  // namespace
 
-constinit const DecoderFamily kQwen3{"qwen3", bind};
+constinit const DecoderFamily kQwen3{kArchitectures, bind};
 
 }  // namespace vlm::models

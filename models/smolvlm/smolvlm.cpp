@@ -100,7 +100,9 @@ std::unique_ptr<Vision> bind(const VisionSource& source) {
 }
 
 /// A GGUF has room for one end token, and some name another than the template's.
-GenerationDefaults defaults() { return {.end_tokens = {"<end_of_utterance>"}}; }
+GenerationDefaults defaults(const DecoderLayout& /*decoder*/) {
+  return {.end_tokens = {"<end_of_utterance>"}};
+}
 
 DecoderLayout find_decoder(const Metadata& config) {
   const auto text = config.get<Metadata>("text_config");
@@ -110,6 +112,8 @@ DecoderLayout find_decoder(const Metadata& config) {
 Index projector_width(const Binder& projector) {
   return projector.length("mm.model.fc.weight", 2, 0);
 }
+
+constexpr std::array<std::string_view, 1> kProjectorTypes{"idefics3"};
 
 }  // namespace
 
@@ -121,7 +125,7 @@ constinit const VisionFamily kSmolVlm{
     .model_types = kModelTypes,
     .find_decoder = find_decoder,
     .markup_tokens = kMarkupTokens,
-    .projector_type = "idefics3",
+    .projector_types = kProjectorTypes,
     .projector_width = projector_width,
 };
 

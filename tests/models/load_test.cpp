@@ -54,7 +54,7 @@ TEST_CASE_METHOD(Pair, "A configuration that cannot be run is refused by name") 
     refused(code, {"model.gguf", reason});
   };
   with("general.architecture", "mamba", ErrorCode::Unsupported, R"("mamba" is not supported)");
-  with("qwen2.rope.scaling.type", "yarn", ErrorCode::Unsupported, "yarn");
+  with("qwen2.rope.scaling.type", "dynamic", ErrorCode::Unsupported, "dynamic");
   with("qwen2.rope.dimension_count", 32U, ErrorCode::Unsupported, "dimension_count");
   with("qwen2.attention.sliding_window", 512U, ErrorCode::Unsupported, "sliding window");
   with("qwen2.expert_count", 8U, ErrorCode::Unsupported, "expert_count");

@@ -32,6 +32,15 @@ VARIANTS = {
         "num_key_value_heads": 1,
     },
     "qwen2": {"model_type": "qwen2"},
+    "qwen2-yarn": {
+        "model_type": "qwen2",
+        "rope_parameters": {
+            "rope_type": "yarn",
+            "rope_theta": 1e4,
+            "factor": 4.0,
+            "original_max_position_embeddings": 2048,
+        },
+    },
     "qwen3": {"model_type": "qwen3", "head_dim": 96, "tie_word_embeddings": True},
 }
 WEIGHT_TYPES = "F32 F16 BF16 Q8_0 Q4_0 Q4_1 Q5_0 Q5_1 Q4_K Q5_K Q6_K"

@@ -102,6 +102,10 @@ def add_decoder_keys(writer: gguf.GGUFWriter, body: Any, head_size: int) -> None
     if rope["rope_type"] == "linear":
         writer.add_rope_scaling_type(gguf.RopeScalingType.LINEAR)
         writer.add_rope_scaling_factor(rope["factor"])
+    elif rope["rope_type"] == "yarn":
+        writer.add_rope_scaling_type(gguf.RopeScalingType.YARN)
+        writer.add_rope_scaling_factor(rope["factor"])
+        writer.add_rope_scaling_orig_ctx_len(rope["original_max_position_embeddings"])
     elif rope["rope_type"] == "llama3":
         unscaled = rope["rope_theta"] ** -(torch.arange(0, head_size, 2) / head_size)
         writer.add_tensor("rope_freqs.weight", (unscaled / body.rotary_emb.inv_freq).numpy())

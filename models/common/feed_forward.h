@@ -1,0 +1,33 @@
+#pragma once
+
+#include <limits>
+#include <string>
+#include <vector>
+
+#include "models/common/binder.h"
+#include "models/layers/swiglu.h"
+
+/// `block` starts the names of a feed-forward block's tensors: "blk.3." in a GGUF, and for example
+/// "model.layers.3.mlp." in safetensors.
+namespace vlm::models {
+
+struct SwigluShape {
+  Index width = 0;
+  Index hidden_width = 0;
+  float limit = std::numeric_limits<float>::infinity();
+  Bias bias = Bias::None;
+};
+
+SwigluWeights bind_dense_swiglu(const Binder& tensors, const std::string& block,
+                                const SwigluShape& shape);
+
+/// The shared experts, as one.
+SwigluWeights bind_shared_experts(const Binder& tensors, const std::string& block,
+                                  const SwigluShape& shape);
+
+/// The routed experts, whether they are stored one by one or stacked, and with their gate and up
+/// matrices apart or fused.
+std::vector<SwigluWeights> bind_routed_experts(const Binder& tensors, const std::string& block,
+                                               Index count, const SwigluShape& shape);
+
+}  // namespace vlm::models
