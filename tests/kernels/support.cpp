@@ -51,6 +51,7 @@ double decode(WeightFormat format, const std::byte* block, int i) {
       const int high = byte(128 + i / 128 * 32 + i % 32) >> (i % 128 / 32 * 2) & 3;
       return half(208) * signed_byte(192 + i / 16) * (low + 16 * high - 32);
     }
+    case WeightFormat::Split: break;
   }
   std::abort();
 }
