@@ -25,10 +25,13 @@ vlm_add_module(text
     merges.cpp
     normalizer.cpp
     output_stream.cpp
+    pre_tokenizers.cpp
     prompt_text.cpp
     splitter.cpp
     text_codec.cpp
+    tiktoken.cpp
     tokenizer.cpp
+    tokenizer_config.cpp
     tokenizer_json.cpp
     unicode.cpp
     vocabulary.cpp

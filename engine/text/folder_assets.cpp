@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "engine/text/text_assets.h"
+#include "engine/text/tiktoken.h"
 #include "engine/text/tokenizer_json.h"
 #include "loaders/checkpoint.h"
 
@@ -81,9 +82,18 @@ std::vector<TokenId> read_end_tokens(const Checkpoint& checkpoint, const Vocabul
   return ends;
 }
 
+TokenizerDefinition read_tokenizer(const Checkpoint& checkpoint, const TokenizerConfig& config) {
+  if (const auto file = checkpoint.side_file("tokenizer.json")) {
+    return read_tokenizer_json(text_of(*file), config);
+  }
+  if (const auto file = checkpoint.side_file("tiktoken.model")) {
+    return read_tiktoken(text_of(*file), config);
+  }
+  fail(ErrorCode::Io,
+       "tokenizer.json is missing; download it, or Kimi's tiktoken.model, into the model's folder");
+}
+
 TextAssets read_assets(const Checkpoint& checkpoint) {
-  const auto file = checkpoint.side_file("tokenizer.json");
-  if (!file) fail(ErrorCode::Io, "tokenizer.json is missing; download it into the model's folder");
   const json config = read_json(checkpoint, "tokenizer_config.json");
 
   std::map<std::string, std::string> named_tokens;
@@ -94,7 +104,8 @@ TextAssets read_assets(const Checkpoint& checkpoint) {
     if (named_tokens.contains(name)) control_tokens.push_back(named_tokens.at(name));
   }
 
-  TokenizerDefinition definition = read_tokenizer_json(text_of(*file), config, control_tokens);
+  TokenizerDefinition definition = read_tokenizer(
+      checkpoint, {member(config, "added_tokens_decoder"), std::move(control_tokens)});
   std::vector<TokenId> end_tokens = read_end_tokens(checkpoint, definition.vocabulary);
   if (const auto named = named_tokens.find("eos_token"); named != named_tokens.end()) {
     if (const auto id = definition.vocabulary.find(named->second)) end_tokens.push_back(*id);

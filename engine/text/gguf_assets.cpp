@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "engine/text/pre_tokenizers.h"
 #include "engine/text/text_assets.h"
 #include "loaders/checkpoint.h"
 
@@ -11,46 +12,6 @@ namespace vlm::text {
 namespace {
 
 using loaders::Metadata;
-
-constexpr std::string_view kQwen2Pattern =
-    R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N})"
-    R"(| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
-constexpr std::string_view kQwen35Pattern =
-    R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N})"
-    R"(| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
-constexpr std::string_view kLlama3Pattern =
-    R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3})"
-    R"(| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
-constexpr std::string_view kTekkenPattern =
-    R"([^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+)"
-    R"(|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*|\p{N})"
-    R"(| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
-
-/// A GGUF stores only a name for all this.
-struct PreTokenizer {
-  std::vector<std::string_view> names;
-  std::vector<std::string_view> patterns;
-  bool nfc = false;
-  bool looks_up_whole_words = false;
-};
-
-PreTokenizer find_pre_tokenizer(std::string_view name) {
-  const std::vector<PreTokenizer> known = {
-      {.names = {"qwen2", "deepseek-r1-qwen"}, .patterns = {kQwen2Pattern}, .nfc = true},
-      {.names = {"qwen35"}, .patterns = {kQwen35Pattern}, .nfc = true},
-      {.names = {"llama-bpe", "llama3", "llama-v3", "falcon3", "lfm2", "glm4", "glm5"},
-       .patterns = {kLlama3Pattern},
-       .looks_up_whole_words = true},
-      {.names = {"tekken", "pixtral"}, .patterns = {kTekkenPattern}, .looks_up_whole_words = true},
-      {.names = {"smollm"}, .patterns = {kDigitPattern, kGpt2Pattern}},
-      {.names = {"gpt-2"}, .patterns = {kGpt2Pattern}},
-  };
-  for (const PreTokenizer& candidate : known) {
-    if (std::ranges::count(candidate.names, name) > 0) return candidate;
-  }
-  fail(ErrorCode::Unsupported,
-       "the pre-tokenizer '{}' is not supported; use the model's Hugging Face folder", name);
-}
 
 enum class TokenType : std::int64_t { Unknown = 2, Control = 3, UserDefined = 4, Unused = 5 };
 
@@ -93,15 +54,31 @@ void read_token_types(const Metadata& metadata, TokenizerDefinition& definition)
 }
 
 void read_byte_level(const Metadata& metadata, TokenizerDefinition& definition) {
-  const PreTokenizer pre = find_pre_tokenizer(metadata.get<std::string_view>("tokenizer.ggml.pre"));
-  for (const std::string_view pattern : pre.patterns) definition.splitters.emplace_back(pattern);
-  definition.normalizer.nfc = pre.nfc;
-  definition.looks_up_whole_words = pre.looks_up_whole_words;
-
+  const auto name = metadata.get<std::string_view>("tokenizer.ggml.pre");
+  set_pre_tokenizer(name, definition);
+  if (name == kKimiPreTokenizer) {
+    // Any rules in the file were derived from the ids, and name one way to make each token.
+    definition.merges = MergeTable::from_ids(definition.vocabulary);
+    return;
+  }
   const auto lines = metadata.get<Metadata::Strings>("tokenizer.ggml.merges");
   std::vector<MergeRule> rules(lines.size());
   std::ranges::transform(lines, rules.begin(), parse_merge_rule);
   definition.merges = MergeTable::from_rules(definition.vocabulary, rules);
+}
+
+/// Conversion drops the type of SentencePiece's user-defined symbols, such as MiniCPM-V 4.0's
+/// <image>, which no merge makes. They keep their score of 0.
+void restore_user_defined_tags(Metadata::Numbers scores, TokenizerDefinition& definition) {
+  if (std::ranges::count(scores, 0.0) == std::ssize(scores)) return;
+  const Vocabulary& vocabulary = definition.vocabulary;
+  for (TokenId id = 0; id < std::min(vocabulary.size(), std::ssize(scores)); ++id) {
+    const std::string_view spelling = vocabulary.spelling(id);
+    if (scores[id] == 0 && vocabulary.kind(id) == TokenKind::Piece && is_tag(spelling) &&
+        !spelling.starts_with("<0x")) {
+      definition.add_token({id}, false);
+    }
+  }
 }
 
 void read_sentencepiece(const Metadata& metadata, TokenizerDefinition& definition) {
@@ -111,8 +88,9 @@ void read_sentencepiece(const Metadata& metadata, TokenizerDefinition& definitio
     definition.decoding_drops_first_space = true;
   }
   definition.unknown_token = declared_token(metadata, definition.vocabulary, "unknown");
-  definition.merges = MergeTable::from_scores(
-      definition.vocabulary, metadata.get<Metadata::Numbers>("tokenizer.ggml.scores"));
+  const auto scores = metadata.get<Metadata::Numbers>("tokenizer.ggml.scores");
+  restore_user_defined_tags(scores, definition);
+  definition.merges = MergeTable::from_scores(definition.vocabulary, scores);
 }
 
 std::vector<TokenId> read_end_tokens(const Metadata& metadata, const Vocabulary& vocabulary) {

@@ -58,13 +58,22 @@ MergeTable MergeTable::from_scores(const Vocabulary& vocabulary, std::span<const
   std::vector<double> best_first(scores.begin(), scores.end());
   std::ranges::sort(best_first, std::greater());
   // A file converted from tokenizer.json gives all tokens one score; ids follow training's order.
-  const bool scored = !scores.empty() && best_first.front() != best_first.back();
+  if (scores.empty() || best_first.front() == best_first.back()) return from_ids(vocabulary);
+  return from_ranks(vocabulary, [&](TokenId id) {
+    return std::ranges::lower_bound(best_first, scores[id], std::greater()) - best_first.begin();
+  });
+}
 
+MergeTable MergeTable::from_ids(const Vocabulary& vocabulary) {
+  return from_ranks(vocabulary, [](TokenId id) { return Index{id}; });
+}
+
+MergeTable MergeTable::from_ranks(const Vocabulary& vocabulary,
+                                  FunctionRef<Index(TokenId)> rank_of) {
   std::vector<Merge> merges;
   for (TokenId joined = 0; joined < vocabulary.size(); ++joined) {
     if (vocabulary.kind(joined) != TokenKind::Piece) continue;
-    const auto place = std::ranges::lower_bound(best_first, scores[joined], std::greater());
-    const auto rank = static_cast<std::uint32_t>(scored ? place - best_first.begin() : joined);
+    const auto rank = static_cast<std::uint32_t>(rank_of(joined));
     const std::string_view spelling = vocabulary.spelling(joined);
     for (std::size_t cut = 1; cut < spelling.size(); ++cut) {
       if (is_continuation(spelling[cut])) continue;

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/function_ref.h"
 #include "base/integers.h"
 #include "engine/text/vocabulary.h"
 
@@ -33,10 +34,13 @@ class MergeTable {
   static MergeTable from_rules(const Vocabulary& vocabulary, std::span<const MergeRule> rules);
   /// SentencePiece's way: any two tokens that spell a third join, the highest score first.
   static MergeTable from_scores(const Vocabulary& vocabulary, std::span<const double> scores);
+  /// tiktoken's way: the same, the lowest id first.
+  static MergeTable from_ids(const Vocabulary& vocabulary);
 
   const Merge* find(TokenId left, TokenId right) const;
 
  private:
+  static MergeTable from_ranks(const Vocabulary& vocabulary, FunctionRef<Index(TokenId)> rank_of);
   std::size_t first_slot_of(TokenId left, TokenId right) const;
   std::size_t slot_of(TokenId left, TokenId right) const;
 

@@ -12,6 +12,16 @@ Origin PromptText::origin(std::size_t begin, std::size_t end) const {
   return range != user_ranges_.end() && range->begin < end ? Origin::User : Origin::Model;
 }
 
+bool PromptText::has_at(std::size_t offset, std::string_view wanted) const {
+  return view().substr(offset).starts_with(wanted) &&
+         (!is_tag(wanted) || origin(offset, offset + wanted.size()) == Origin::Model);
+}
+
+std::size_t PromptText::find(std::string_view wanted, std::size_t offset) const {
+  while ((offset = bytes_.find(wanted, offset)) != npos && !has_at(offset, wanted)) ++offset;
+  return offset;
+}
+
 void PromptText::append(std::string_view bytes, Origin origin) {
   append_bytes(bytes);
   if (origin == Origin::User) mark_as_user({size() - bytes.size(), size()});
@@ -39,7 +49,7 @@ PromptText PromptText::replaced(std::string_view from, const PromptText& to,
                                 std::size_t most) const {
   PromptText result;
   std::size_t done = 0;
-  for (std::size_t found = 0; most > 0 && (found = bytes_.find(from, done)) != npos; --most) {
+  for (std::size_t found = 0; most > 0 && (found = find(from, done)) != npos; --most) {
     result.append(*this, done, found);
     result.append(to);
     done = found + from.size();

@@ -14,6 +14,11 @@ enum class Origin {
   User,
 };
 
+/// Whether `text` has the shape of <think> or <|user|>.
+inline bool is_tag(std::string_view text) {
+  return text.size() > 2 && text.starts_with('<') && text.ends_with('>');
+}
+
 /// UTF-8 text that remembers which of its bytes a user wrote.
 class PromptText {
  public:
@@ -32,6 +37,12 @@ class PromptText {
 
   /// User if a user wrote any byte from `begin` to `end`.
   Origin origin(std::size_t begin, std::size_t end) const;
+
+  /// Whether `wanted` stands at `offset`. A tag that a user typed does not count, or a template
+  /// that looks for </think> would cut a message that only quotes it.
+  bool has_at(std::size_t offset, std::string_view wanted) const;
+  /// The first such place from `offset` on, or npos.
+  std::size_t find(std::string_view wanted, std::size_t offset = 0) const;
 
   void append(std::string_view bytes, Origin origin = Origin::Model);
   void append(const PromptText& other, std::size_t begin = 0, std::size_t end = npos);

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <new>
 #include <string>
+#include <utility>
 
 #include "base/error.h"
 #include "engine/text/prompt_text.h"
@@ -23,19 +24,32 @@ std::string describe(int error) {
   return reinterpret_cast<const char*>(message.data());
 }
 
-/// Patterns are written for Oniguruma, whose \s is White_Space. PCRE2's also takes U+180E.
-std::string with_unicode_spaces(std::string_view pattern) {
+/// Patterns are written for Oniguruma or for Rust. PCRE2's \s also takes U+180E, its \p{Han} takes
+/// the punctuation that Han shares with other scripts, and it cannot intersect classes.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 5> kRespellings = {{
+    {R"(\s)", R"(\p{White_Space})"},
+    {R"(\S)", R"(\P{White_Space})"},
+    {R"(\p{Han})", R"(\p{sc:Han})"},
+    {R"([\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}&&[^\p{Han}]])",
+     R"([^\p{sc:Han}\p{Ll}\p{N}\p{P}\p{S}\p{Z}\p{C}])"},
+    {R"([\p{Ll}\p{Lm}\p{Lo}\p{M}&&[^\p{Han}]])",
+     R"([^\p{sc:Han}\p{Lu}\p{Lt}\p{N}\p{P}\p{S}\p{Z}\p{C}])"},
+}};
+
+std::string respelled(std::string_view pattern) {
   std::string result;
   while (!pattern.empty()) {
-    const std::string_view item = pattern.substr(0, pattern.front() == '\\' ? 2 : 1);
-    if (item == R"(\s)") {
-      result += R"(\p{White_Space})";
-    } else if (item == R"(\S)") {
-      result += R"(\P{White_Space})";
-    } else {
-      result += item;
+    if (pattern.starts_with("&&[")) {
+      fail(ErrorCode::Unsupported,
+           "the pattern that splits words intersects classes with &&, which is not supported");
     }
-    pattern.remove_prefix(item.size());
+    const std::string_view item = pattern.substr(0, pattern.front() == '\\' ? 2 : 1);
+    std::pair change(item, item);
+    for (const auto& respelling : kRespellings) {
+      if (pattern.starts_with(respelling.first)) change = respelling;
+    }
+    result += change.second;
+    pattern.remove_prefix(change.first.size());
   }
   return result;
 }
@@ -51,7 +65,7 @@ std::unique_ptr<Object, void (*)(Object*)> own(Object* object, void (*release)(O
 }  // namespace
 
 Splitter::Splitter(std::string_view pattern) {
-  const std::string source = with_unicode_spaces(pattern);
+  const std::string source = respelled(pattern);
   int error = 0;
   PCRE2_SIZE offset = 0;
   pcre2_code* code =

@@ -8,11 +8,12 @@
 namespace vlm::text {
 namespace {
 
-/// Files flag </think> and an added word alike, as "not special", so the brackets decide.
+/// Files flag </think> and an added word alike, as "not special", so the spelling decides.
 bool looks_like_markup(std::string_view spelling) {
   const bool opens = spelling.find_first_of("<[") != std::string_view::npos;
   const bool closes = spelling.find_first_of(">]") != std::string_view::npos;
-  return (opens && closes) || spelling.starts_with("◁");
+  return (opens && closes) || spelling.starts_with("◁") || spelling == "｜DSML｜" ||
+         spelling == "/nothink";
 }
 
 /// Some files name "!" as their padding and so flag it as control, yet text cannot do without it.

@@ -1,8 +1,8 @@
 #include "engine/text/tokenizer_json.h"
 
 #include <algorithm>
-#include <map>
 #include <nlohmann/json.hpp>
+#include <utility>
 #include <vector>
 
 #include "base/error.h"
@@ -32,15 +32,6 @@ class Document {
     });
   }
 
-  void set_spelling(std::int64_t id, std::string_view spelling) {
-    if (id < 0 || id >= Vocabulary::kMostTokens) {
-      fail(ErrorCode::LimitExceeded, "tokenizer.json has the id {}; ids run from 0 to {}", id,
-           Vocabulary::kMostTokens - 1);
-    }
-    if (id >= std::ssize(spellings)) spellings.resize(id + 1);
-    spellings[id] = spelling;
-  }
-
   json settings;
   json model = json::object();
   std::vector<std::string_view> spellings;
@@ -49,8 +40,9 @@ class Document {
  private:
   void read_model_member(std::string_view key) {
     if (key == "vocab" && cursor_.peek() == '{') {
-      cursor_.read_object(
-          [&](std::string_view spelling) { set_spelling(cursor_.read_integer(), spelling); });
+      cursor_.read_object([&](std::string_view spelling) {
+        set_spelling(spellings, cursor_.read_integer(), spelling);
+      });
     } else if (key == "merges") {
       cursor_.read_array([&] { rules.push_back(read_rule()); });
     } else {
@@ -180,27 +172,9 @@ void check_model(const json& model) {
   }
 }
 
-std::map<std::int64_t, const json*> added_tokens_of(const json& settings, const json& config) {
-  std::map<std::int64_t, const json*> tokens;
-  for (const json& token : member(settings, "added_tokens")) {
-    tokens[token.at("id").get<std::int64_t>()] = &token;
-  }
-  for (const auto& [id, token] : member(config, "added_tokens_decoder").items()) {
-    tokens[json::parse(id).get<std::int64_t>()] = &token;
-  }
-  return tokens;
-}
-
 }  // namespace
 
-const json& member(const json& object, std::string_view key) {
-  static const json kNull;
-  const auto found = object.find(key);
-  return found == object.end() ? kNull : *found;
-}
-
-TokenizerDefinition read_tokenizer_json(std::string_view source, const json& config,
-                                        std::span<const std::string> control_tokens) {
+TokenizerDefinition read_tokenizer_json(std::string_view source, const TokenizerConfig& config) {
   Document document(source);
   check_model(document.model);
   if (document.spellings.empty()) fail(ErrorCode::BadModel, "tokenizer.json has no vocabulary");
@@ -211,24 +185,8 @@ TokenizerDefinition read_tokenizer_json(std::string_view source, const json& con
     refuse("BPE with neither ByteLevel nor byte_fallback");
   }
 
-  const auto added_tokens = added_tokens_of(document.settings, config);
-  for (const auto& [id, token] : added_tokens) {
-    document.set_spelling(id, string_of(token->at("content")));
-  }
-  definition.vocabulary = Vocabulary(document.spellings);
-  for (const auto& [id, token] : added_tokens) {
-    if (token->value("single_word", false)) refuse("an added token with single_word");
-    const bool special = token->value("special", false);
-    definition.add_token({.id = static_cast<TokenId>(id),
-                          .normalized = token->value("normalized", !special),
-                          .takes_space_before = token->value("lstrip", false),
-                          .takes_space_after = token->value("rstrip", false)},
-                         special);
-  }
-  for (const std::string& spelling : control_tokens) {
-    if (const auto id = definition.vocabulary.find(spelling)) definition.make_control(*id);
-  }
-
+  set_vocabulary(std::move(document.spellings), member(document.settings, "added_tokens"), config,
+                 definition);
   definition.merges = MergeTable::from_rules(definition.vocabulary, document.rules);
   definition.looks_up_whole_words = document.model.value("ignore_merges", false);
   if (const json& unknown = member(document.model, "unk_token"); unknown.is_string()) {

@@ -16,10 +16,11 @@ Value strip_method(const Value& self, const Arguments& arguments) {
 template <Side Where>
 Value has_affix(const Value& self, const Arguments& arguments) {
   const auto [affix] = arguments.bind({{"affix"}});
-  const std::string_view text = self.text().view();
+  const PromptText& text = self.text();
   const auto matches = [&](const Value& candidate) {
     const std::string_view wanted = candidate.text().view();
-    return Where == Side::Left ? text.starts_with(wanted) : text.ends_with(wanted);
+    return wanted.size() <= text.size() &&
+           text.has_at(Where == Side::Left ? 0 : text.size() - wanted.size(), wanted);
   };
   const List* choices = affix.if_list();
   if (choices == nullptr || choices->kind != ListKind::Tuple) return matches(affix);
@@ -50,7 +51,7 @@ Value replace_method(const Value& self, const Arguments& arguments) {
 Value find(const Value& self, const Arguments& arguments) {
   const auto [wanted] = arguments.bind({{"sub"}});
   const std::string_view text = self.text().view();
-  const std::size_t at = text.find(wanted.text().view());
+  const std::size_t at = self.text().find(wanted.text().view());
   return at == std::string_view::npos ? -1 : character_count(text.substr(0, at));
 }
 

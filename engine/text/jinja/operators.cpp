@@ -83,7 +83,7 @@ Value repeat(const Value& sequence, std::int64_t times) {
 
 bool contains(const Value& container, const Value& item) {
   if (container.if_string()) {
-    return container.text().view().find(item.text().view()) != PromptText::npos;
+    return container.text().find(item.text().view()) != PromptText::npos;
   }
   if (const Dict* dict = container.if_dict()) return dict->find(item) != nullptr;
   const std::vector<Value> items = container.items();

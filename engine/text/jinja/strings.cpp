@@ -114,7 +114,7 @@ Value split(const PromptText& text, const Value& separator, std::int64_t most) {
   const std::string_view wanted = separator.text().view();
   if (wanted.empty()) fail(ErrorCode::BadModel, "split() has an empty separator");
   for (std::size_t end = 0;
-       std::ssize(parts) != most && (end = bytes.find(wanted, at)) != PromptText::npos;
+       std::ssize(parts) != most && (end = text.find(wanted, at)) != PromptText::npos;
        at = end + wanted.size()) {
     add(at, end);
   }

@@ -37,6 +37,21 @@ TEST_CASE("A user's text stays text whatever the template does with it") {
   CHECK(count_of(kEnd, prompt) == 1);
 }
 
+TEST_CASE("A template that looks for a tag does not find one that a user typed") {
+  const auto [expression, typed, written] = GENERATE(table<std::string, std::string, std::string>({
+      {"'</think>' in text", "False", "True"},
+      {"text.split('</think>') | length", "1", "2"},
+      {"text.replace('</think>', '') | length", "8", "0"},
+      {"text.find('</think>')", "-1", "0"},
+      {"text.startswith('</think>')", "False", "True"},
+      {"text.endswith('</think>')", "False", "True"},
+      {"'think' in text", "True", "True"},
+  }));
+  const std::string source = "{% set text = messages[0].content %}{{ " + expression + " }}";
+  CHECK(render(source, {"assistant", {words("</think>")}}).view() == typed);
+  CHECK(render(source, {"assistant", {image("</think>")}}).view() == written);
+}
+
 TEST_CASE("Only the usual roles can be part of a control token") {
   const std::string_view source = "<|{{ messages[0].role }}|>";
   CHECK(count_of(kEnd, render(source, {"end", {}})) == 0);

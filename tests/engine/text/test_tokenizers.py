@@ -1,5 +1,7 @@
-"""Token ids and text against the `tokenizers` library and transformers."""
+"""Token ids and text against `tokenizers`, `tiktoken`, `sentencepiece` and transformers."""
 
+import base64
+import io
 import json
 import random
 import unicodedata
@@ -9,10 +11,13 @@ from pathlib import Path
 import gguf
 import numpy as np
 import pytest
+import sentencepiece as spm
+import tiktoken
 from safetensors.numpy import save_file
 from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, trainers
 from tokenizers import pre_tokenizers as pre
 from transformers import PreTrainedTokenizerFast
+from transformers.convert_slow_tokenizer import bytes_to_unicode
 
 CONTROLS = ["<unk>", "<s>", "</s>", "<|im_start|>", "<|im_end|>", "<|endoftext|>", "<image>"]
 TEMPLATE = (
@@ -65,6 +70,7 @@ FRAGMENTS = [
         "▁",
         "\0",
     ],
+    *["、", "。", "々", "〆", "〇", "カナ", "ー", "の", "\u9fa6", "A股", "$x", "_id", "€"],
     *["\u212b", "\u0344", "<|im_", "</think>", *CONTROLS],
 ]
 CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
@@ -79,8 +85,30 @@ PATTERNS = {
         r"\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*",
     ],
 }
-WITH_GGUF = [*PATTERNS, "gpt-2", "sentencepiece", "smollm2", "smolvlm"]
-FOLDER_ONLY = ["metaspace-first", "metaspace-split", "prefix-space"]
+DEEPSEEK_PATTERNS = [
+    r"\p{N}{1,3}",
+    "[一-龥\u3040-ゟ゠-ヿ]+",
+    r"""[!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+"""
+    rf"| ?[\p{{P}}\p{{S}}]+[\r\n]*|{BLANKS}",
+]
+KIMI_UPPER, KIMI_LOWER = (letters[:-1] + r"&&[^\p{Han}]]" for letters in (UPPER, LOWER))
+KIMI_PATTERN = "|".join(
+    [
+        r"[\p{Han}]+",
+        f"{LEAD}{KIMI_UPPER}*{KIMI_LOWER}+{CONTRACTION}?",
+        f"{LEAD}{KIMI_UPPER}+{KIMI_LOWER}*{CONTRACTION}?",
+        r"\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*",
+        BLANKS,
+    ]
+)
+SPLITS = {
+    **{style: ["|".join([*choices, BLANKS])] for style, choices in PATTERNS.items()},
+    "glm4": ["|".join([*PATTERNS["llama-bpe"], BLANKS])],
+    "deepseek-v3": DEEPSEEK_PATTERNS,
+    "kimi-json": [KIMI_PATTERN],
+}
+WITH_GGUF = [*PATTERNS, "glm4", "deepseek-v3", "gpt-2", "sentencepiece", "smollm2", "smolvlm"]
+FOLDER_ONLY = ["metaspace-first", "metaspace-split", "prefix-space", "kimi-json"]
 
 
 def random_texts(seed, count):
@@ -110,12 +138,12 @@ def train(pre_tokenizer, alphabet=()):
 
 def byte_level(style):
     splitter = pre.ByteLevel(add_prefix_space=style == "prefix-space")
-    if style in PATTERNS:
-        split = pre.Split(Regex("|".join([*PATTERNS[style], BLANKS])), "isolated")
-        splitter = pre.Sequence([split, pre.ByteLevel(add_prefix_space=False, use_regex=False)])
+    if style in SPLITS:
+        splits = [pre.Split(Regex(pattern), "isolated") for pattern in SPLITS[style]]
+        splitter = pre.Sequence([*splits, pre.ByteLevel(add_prefix_space=False, use_regex=False)])
     # Trained on whole texts, tokens cross the borders of words, so a wrong split shows.
     pieces, merges = train(pre.ByteLevel(False, use_regex=False), pre.ByteLevel.alphabet())
-    whole_words = style in ("llama-bpe", "tekken")
+    whole_words = style in ("llama-bpe", "glm4", "tekken")
     vocabulary = {piece: id for id, piece in enumerate(pieces)}
     kept = merges[:100] if whole_words else merges
     tokenizer = Tokenizer(models.BPE(vocabulary, kept, ignore_merges=whole_words))
@@ -153,6 +181,10 @@ def write_folder(folder, style):
     tokenizer.add_tokens([AddedToken("</think>", normalized=not spaced)])
     tokenizer.save(str(folder / "tokenizer.json"))
     config = {"bos_token": "<s>", "eos_token": {"content": "<|im_end|>"}, "chat_template": TEMPLATE}
+    return finish_folder(folder, config)
+
+
+def finish_folder(folder, config):
     (folder / "tokenizer_config.json").write_text(json.dumps(config))
     (folder / "config.json").write_text("{}")
     save_file({"unused": np.zeros(1, np.float32)}, folder / "model.safetensors")
@@ -180,7 +212,11 @@ def write_gguf(path, reference, pre_name):
     writer.add_bos_token_id(reference.bos_token_id)
     writer.add_eos_token_id(reference.eos_token_id)
     writer.add_pad_token_id(0)
-    writer.add_chat_template(reference.chat_template)
+    return finish_gguf(writer, path, reference.chat_template)
+
+
+def finish_gguf(writer, path, template=TEMPLATE):
+    writer.add_chat_template(template)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
@@ -237,6 +273,10 @@ def edit_json(path, change):
     document = json.loads(path.read_text())
     change(document)
     path.write_text(json.dumps(document))
+
+
+def split_of(tokenizer):
+    return tokenizer["pre_tokenizer"]["pretokenizers"][0]["pattern"]
 
 
 def test_raw_ids(probe, case):
@@ -337,6 +377,7 @@ def test_an_unknown_pre_tokenizer_is_named(probe, qwen):
         (lambda t: t["model"].update(type="Unigram", vocab=[["a", 0]]), "Unigram"),
         (lambda t: t.update(normalizer={"type": "NFKC"}), "NFKC"),
         (lambda t: t.update(pre_tokenizer={"type": "Whitespace"}), "Whitespace"),
+        (lambda t: split_of(t).update(Regex="[a-z&&[^b]]"), "&&"),
         (lambda t: t["model"]["merges"].append(["no such", "token"]), "merge rule"),
         (lambda t: t["model"]["vocab"].update(huge=2**40), str(2**40)),
         (lambda t: t["added_tokens"].append({"id": "x"}), "damaged"),
@@ -355,3 +396,101 @@ def test_a_cut_or_missing_tokenizer_is_refused(probe, qwen):
         assert "cut short" in probe([{"raw": ""}], qwen.path)[0]["error"]
     path.unlink()
     assert "tokenizer.json is missing" in probe([{"raw": ""}], qwen.path)[0]["error"]
+
+
+@pytest.fixture(scope="module")
+def kimi():
+    """Shuffled ranks leave many tokens that only a lookup of the whole word finds."""
+    pieces, _ = train(pre.ByteLevel(False, use_regex=False), pre.ByteLevel.alphabet())
+    random.Random(5).shuffle(pieces)
+    byte_of = {character: byte for byte, character in bytes_to_unicode().items()}
+    ranks = {bytes(byte_of[c] for c in piece): id for id, piece in enumerate(pieces)}
+    added = {token: id for id, token in enumerate([*CONTROLS, "</think>"], len(pieces))}
+    encoding = tiktoken.Encoding(
+        "kimi", pat_str=KIMI_PATTERN, mergeable_ranks=ranks, special_tokens=added
+    )
+    return encoding, pieces, added
+
+
+def write_tiktoken(folder, kimi):
+    encoding, pieces, added = kimi
+    tokens = (base64.b64encode(encoding.decode_single_token_bytes(id)) for id in range(len(pieces)))
+    lines = (b"%s %d\n" % (token, id) for id, token in enumerate(tokens))
+    (folder / "tiktoken.model").write_bytes(b"".join(lines))
+    listed = {id: {"content": token, "special": token in CONTROLS} for token, id in added.items()}
+    return finish_folder(folder, {"added_tokens_decoder": listed, "chat_template": TEMPLATE})
+
+
+def write_kimi_gguf(path, kimi, merges):
+    _, pieces, added = kimi
+    writer = gguf.GGUFWriter(path, "kimi-linear")
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre("kimi-k2")
+    writer.add_token_list([*pieces, *added])
+    kinds = gguf.TokenType
+    writer.add_token_types([kinds.NORMAL] * len(pieces) + [kinds.CONTROL] * len(added))
+    writer.add_token_merges(merges)
+    return finish_gguf(writer, path)
+
+
+@pytest.mark.parametrize("source", ["folder", "crlf", "gguf", "gguf with merges"])
+def test_kimi_equals_tiktoken(probe, kimi, tmp_path, source):
+    encoding, _, added = kimi
+    path = write_tiktoken(tmp_path, kimi)
+    if source == "crlf":
+        file = path / "tiktoken.model"
+        file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n"))
+    elif source != "folder":
+        path = write_kimi_gguf(tmp_path / "m.gguf", kimi, ["t h"] if "merges" in source else [])
+
+    texts = [*random_texts(6, 1000), "a" * 20_000, "A" * 20_000 + "b", "猫" * 20_000]
+    for text, ids in zip(texts, probe([{"raw": text} for text in texts], path), strict=True):
+        assert ids == encoding.encode(text, allowed_special="all"), repr(text)
+    plain = [text.replace("<", "") for text in texts]
+    assert probe([{"decode": encoding.encode(text)} for text in plain], path) == plain
+    empty, quoting = probe([chat(""), chat("".join(added))], path)
+    assert [id for id in quoting if id in added.values()] == [
+        id for id in empty if id in added.values()
+    ]
+
+
+def test_a_damaged_tiktoken_file_is_refused(probe, kimi, tmp_path):
+    file = write_tiktoken(tmp_path, kimi) / "tiktoken.model"
+    lines = file.read_bytes().splitlines(keepends=True)
+    for kept in [[], lines[:-1], lines[1:], [*lines, b"YQ=="], [b"<html> 0\n", *lines[1:]]]:
+        file.write_bytes(b"".join(kept))
+        assert "tiktoken.model is damaged" in probe([{"raw": ""}], tmp_path)[0]["error"]
+
+
+def test_a_gguf_converted_from_sentencepiece_equals_it(probe, tmp_path):
+    """As MiniCPM-V 4.0's, whose <image> is a user-defined symbol that conversion calls normal."""
+    model = io.BytesIO()
+    spm.SentencePieceTrainer.train(
+        sentence_iterator=(text for text in random_texts(0, 1000) if "\0" not in text),
+        model_writer=model,
+        model_type="bpe",
+        vocab_size=2000,
+        character_coverage=0.98,
+        byte_fallback=True,
+        normalization_rule_name="identity",
+        remove_extra_whitespaces=False,
+        user_defined_symbols=["<image>", "\n"],
+        num_threads=1,
+        minloglevel=2,
+    )
+    reference = spm.SentencePieceProcessor(model_proto=model.getvalue())
+    ids, kinds = range(len(reference)), gguf.TokenType
+    writer = gguf.GGUFWriter(tmp_path / "m.gguf", "llama")
+    writer.add_tokenizer_model("llama")
+    writer.add_token_list([reference.id_to_piece(id) for id in ids])
+    writer.add_token_scores([reference.get_score(id) for id in ids])
+    plain = [kinds.BYTE if reference.is_byte(id) else kinds.NORMAL for id in ids[3:]]
+    writer.add_token_types([kinds.UNKNOWN, kinds.CONTROL, kinds.CONTROL, *plain])
+    path = finish_gguf(writer, tmp_path / "m.gguf")
+
+    texts = [text.replace("<", "") for text in random_texts(7, 400)]
+    assert probe([{"raw": text} for text in texts], path) == reference.encode(texts)
+    image = reference.piece_to_id("<image>")
+    marked, quoting = probe([{"raw": "<image>\n0"}, chat("<image>")], path)
+    assert marked == [image, *reference.encode("\n0")]
+    assert image not in quoting
