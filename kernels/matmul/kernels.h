@@ -49,12 +49,25 @@ struct Int8Block {
   std::array<float, 2> half_sums;
 };
 
+/// Rows as Int8Blocks, in three parallel arrays. An outlier coarsens its whole block, and a few
+/// such blocks make three quarters of a product's error. So they get a second block, of what their
+/// codes left over.
+struct Int8Rows {
+  Int8Block* blocks;
+  Int8Block* remainders;
+  std::uint8_t* has_remainder;  ///< 0 or 1.
+
+  Int8Rows operator+(Index count) const {
+    return {blocks + count, remainders + count, has_remainder + count};
+  }
+};
+
 /// The most rows that one pass over a strip serves. A pass may read this many blocks past the last.
 inline constexpr Index kStreamRows = 8;
 
 struct BlockedRows {
   const FloatBlock* floats;
-  const Int8Block* codes;
+  Int8Rows codes;
   Index rows;
   Index stride;  ///< From one of a row's blocks to the next.
 };
@@ -62,7 +75,10 @@ struct BlockedRows {
 struct StreamKernels {
   /// Each writes the blocks of `size` values, `stride` blocks apart.
   void (*to_float_blocks)(const float* values, Index size, FloatBlock* blocks, Index stride);
-  void (*to_int8_blocks)(const float* values, Index size, Int8Block* blocks, Index stride);
+  void (*to_int8_blocks)(const float* values, Index size, float outlier, Int8Rows blocks,
+                         Index stride);
+  /// The magnitude past which a row's values are outliers.
+  float (*outlier_bound)(const float* values, Index size);
   /// Writes a vector of sums for each row, and prefetches the strip that follows in memory.
   void (*multiply)(const Strip& strip, const BlockedRows& input, float* sums);
   /// For one vector of sums a row.

@@ -37,7 +37,8 @@ Method method_of(const Product& product, RowMode mode, bool exact) {
   const Demand demand = demand_of({&product, 1});
   const bool streamed = mode == RowMode::Few && !(exact && demand.any_quantized);
   const Arithmetic unquantized = streamed ? Arithmetic::F32 : Arithmetic::Bf16;
-  const Arithmetic fast = demand.any_unquantized ? unquantized : Arithmetic::Int8;
+  const bool floats = demand.any_unquantized || (product.sensitive && !streamed);
+  const Arithmetic fast = floats ? unquantized : Arithmetic::Int8;
   return {streamed, false, exact ? Arithmetic::F32 : fast};
 }
 

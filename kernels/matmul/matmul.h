@@ -70,6 +70,8 @@ struct Product {
   /// Reads as many rows of the input as the output has, from this one. Experts and heads take
   /// their own rows this way, and still share one parallel loop.
   Index first_row = 0;
+  /// Unpacks quantized weights to bf16, not int8: for a small matrix whose errors carry far.
+  bool sensitive = false;
 
   /// For `rows` rows from `row` and at most `cols` columns from `col`.
   Epilogue epilogue(Index row, Index rows, Index col, Index cols, const float* gate_sums) const;

@@ -16,31 +16,63 @@ void to_float_blocks(const float* values, Index size, FloatBlock* blocks, Index 
   }
 }
 
-void to_int8_blocks(const float* values, Index size, Int8Block* blocks, Index stride) {
-  for (Index first = 0; first < size; first += kBlockSize, blocks += stride) {
+float outlier_bound(const float* values, Index size) {
+  // In deviations. On SmolVLM a quarter of the blocks then have an outlier.
+  constexpr float kBound = 3.5;
+  std::array<F32, kBlockVectors> squares{};
+  for (Index first = 0; first < size; first += kBlockSize) {
+    unroll<kBlockVectors>([&](auto v) VLM_LAMBDA {
+      const F32 x = load_padded(values, first + v * kLanes, size);
+      squares[v] = fma(x, x, squares[v]);
+    });
+  }
+  unroll<kBlockVectors - 1>([&](auto v) VLM_LAMBDA { squares[0] += squares[v + 1]; });
+  return kBound * __builtin_sqrtf(sum_of_lanes(squares[0]) / static_cast<float>(size));
+}
+
+/// Writes a block for values of magnitude up to `largest`, and leaves in `x` what it left over.
+VLM_INLINE void quantize(std::array<F32, kBlockVectors>& x, float largest, Int8Block& block) {
+  const F32 factor = int8_factor(splat(largest));
+  const float scale = largest * (1.0F / 127);
+  // Both halves' sums are reduced at once, 16 bits apart.
+  I32 sums{};
+  unroll<kBlockVectors>([&](auto v) VLM_LAMBDA {
+    const I32 codes = round_product(x[v], factor);
+    store(&block.codes[v * kLanes], low_bytes(codes));
+    sums += v < kBlockVectors / 2 ? codes : codes * 0x10000;
+    x[v] = fma(convert<F32>(codes), splat(-scale), x[v]);
+  });
+  const std::int32_t both = sum_of_lanes(sums);
+  const std::int32_t low = static_cast<std::int16_t>(both);
+  const std::int32_t high = (both - low) / 0x10000;
+  block.scale = scale;
+  block.sum = scale * static_cast<float>(low + high);
+  block.half_sums = {scale * static_cast<float>(low), scale * static_cast<float>(high)};
+}
+
+void to_int8_blocks(const float* values, Index size, float outlier, Int8Rows row, Index stride) {
+  for (Index first = 0; first < size; first += kBlockSize, row = row + stride) {
     std::array<F32, kBlockVectors> x;
     I32 magnitudes{};
     unroll<kBlockVectors>([&](auto v) VLM_LAMBDA {
-      x[v] = load(values + first + v * kLanes);
+      x[v] = load_padded(values, first + v * kLanes, size);
       magnitudes = max(magnitudes, magnitude_bits(x[v]));
     });
     const auto largest = as<float>(max_of_lanes(magnitudes));
-    const F32 factor = int8_factor(splat(largest));
-    // Both halves' sums are reduced at once, 16 bits apart.
-    I32 sums{};
-    unroll<kBlockVectors>([&](auto v) VLM_LAMBDA {
-      const I32 codes = round_product(x[v], factor);
-      store(&blocks->codes[v * kLanes], low_bytes(codes));
-      sums += v < kBlockVectors / 2 ? codes : codes * 0x10000;
-    });
-    const std::int32_t both = sum_of_lanes(sums);
-    const std::int32_t low = static_cast<std::int16_t>(both);
-    const std::int32_t high = (both - low) / 0x10000;
-    const float scale = largest * (1.0F / 127);
-    blocks->scale = scale;
-    blocks->sum = scale * static_cast<float>(low + high);
-    blocks->half_sums = {scale * static_cast<float>(low), scale * static_cast<float>(high)};
+    quantize(x, largest, *row.blocks);
+    *row.has_remainder = largest > outlier ? 1 : 0;
+    // What is left is within half a step, so a whole one leaves room for rounding.
+    if (largest > outlier) quantize(x, row.blocks->scale, *row.remainders);
   }
+}
+
+/// `total` plus a group's product with the activations from `first` of a block, given their codes'.
+template <int Bits, int Size>
+VLM_INLINE F32 add_product(F32 total, const Codes<Bits, Size>& group, I32 product,
+                           const Int8Block& block, int first) {
+  const float sum = Size == kBlockSize ? block.sum : block.half_sums[first / Size];
+  return fma(convert<F32>(product), group.scale * block.scale,
+             fma(group.offset, splat(sum), total));
 }
 
 /// Adds a group of weights' products with the activations from `first` of each row's block.
@@ -53,13 +85,26 @@ VLM_INLINE void add_group(std::array<F32, Rows>& totals, const Codes<Bits, Size>
     const auto products = dot_codes<Bits, kTogether>(
         group.words, [&](int row) VLM_LAMBDA { return &block[row].codes[first]; });
     unroll<kTogether>([&](auto row) VLM_LAMBDA {
-      const float sum = Size == kBlockSize ? block[row].sum : block[row].half_sums[first / Size];
       F32& total = totals[batch * kTogether + row];
-      total = fma(convert<F32>(products[row]), group.scale * block[row].scale,
-                  fma(group.offset, splat(sum), total));
+      total = add_product(total, group, products[row], block[row], first);
       pin(total);
     });
   });
+}
+
+/// The same for the remainders of those rows that `wanted` has a byte of ones for. Every strip
+/// takes the same branches here, so they are soon predicted.
+template <int Bits, int Size>
+VLM_INLINE void add_remainders(float* sums, const Codes<Bits, Size>& group, Int8Rows input,
+                               std::uint64_t wanted, int first) {
+  for (auto rows = load<std::uint64_t>(input.has_remainder) & wanted; rows != 0; rows &= rows - 1) {
+    const Index row = __builtin_ctzll(rows) / 8;
+    const Int8Block& block = input.remainders[row];
+    const I32 product =
+        dot_codes<Bits, 1>(group.words, [&](int) VLM_LAMBDA { return &block.codes[first]; })[0];
+    store(sums + row * kLanes,
+          add_product(load(sums + row * kLanes), group, product, block, first));
+  }
 }
 
 template <std::size_t Rows>
@@ -78,48 +123,49 @@ VLM_INLINE void add_group(std::array<F32, Rows>& totals, const Floats& group,
   });
 }
 
-template <WeightFormat Format, int Rows, class Block>
-[[gnu::noinline]] void multiply_rows(const Strip& strip, const Block* input, Index stride,
-                                     float* sums) {
+/// A pass for up to `Rows` rows.
+template <WeightFormat Format, int Rows>
+[[gnu::noinline]] void multiply_rows(const Strip& strip, BlockedRows input, float* sums) {
   constexpr Index kBytes = kStepBytes<Format>;
   Blocks blocks{strip.data, strip.stride};
   // The rows of a strip are too many and too short for the hardware to follow. But together they
   // are one run of memory, and so is the next strip, which is fetched in order meanwhile.
   const std::byte* ahead = strip.data + kLanes * strip.stride;
+  const std::uint64_t wanted = ~std::uint64_t{0} >> 8 * (8 - input.rows);
   std::array<F32, Rows> totals{};
+  unroll<Rows>([&](auto row) VLM_LAMBDA { store(sums + row * kLanes, F32{}); });
+  Index start = 0;
   for (Index steps = strip.cols / kStepWeights<Format>; steps > 0; --steps) {
     Decoder<Format>::decode(blocks, [&]<class Group>(int first, const Group& group) VLM_LAMBDA {
       constexpr Index kShare = kLanes * kBytes * Group::kSize / kStepWeights<Format>;
       unroll<ceil_div(kShare, kCacheLine)>([&](auto line)
                                                VLM_LAMBDA { prefetch(ahead + line * kCacheLine); });
       ahead += kShare;
-      add_group(totals, group, input + first / kBlockSize * stride, first % kBlockSize);
+      const Index block = start + first / kBlockSize * input.stride;
+      if constexpr (is_quantized(Format)) {
+        add_group(totals, group, input.codes.blocks + block, first % kBlockSize);
+        add_remainders(sums, group, input.codes + block, wanted, first % kBlockSize);
+      } else {
+        add_group(totals, group, input.floats + block, first % kBlockSize);
+      }
     });
     blocks.data += kBytes;
-    input += kStepWeights<Format> / kBlockSize * stride;
+    start += kStepWeights<Format> / kBlockSize * input.stride;
   }
-  unroll<Rows>([&](auto row) VLM_LAMBDA { store(sums + row * kLanes, totals[row]); });
-}
-
-template <WeightFormat Format, class Block>
-void multiply_format(const Strip& strip, const Block* input, Index rows, Index stride,
-                     float* sums) {
-  for (Index row = 0; row < rows; row += kStreamRows) {
-    const Index left = rows - row;
-    const auto pass = left > 4   ? multiply_rows<Format, kStreamRows, Block>
-                      : left > 2 ? multiply_rows<Format, 4, Block>
-                      : left > 1 ? multiply_rows<Format, 2, Block>
-                                 : multiply_rows<Format, 1, Block>;
-    pass(strip, input + row, stride, sums + row * kLanes);
-  }
+  unroll<Rows>([&](auto row) VLM_LAMBDA {
+    store(sums + row * kLanes, load(sums + row * kLanes) + totals[row]);
+  });
 }
 
 void multiply(const Strip& strip, const BlockedRows& input, float* sums) {
   with_format(strip.format, [&](auto format) {
-    if constexpr (is_quantized(format)) {
-      multiply_format<format>(strip, input.codes, input.rows, input.stride, sums);
-    } else {
-      multiply_format<format>(strip, input.floats, input.rows, input.stride, sums);
+    for (Index row = 0; row < input.rows; row += kStreamRows) {
+      const Index rows = min(kStreamRows, input.rows - row);
+      const auto pass = rows > 4   ? multiply_rows<format, kStreamRows>
+                        : rows > 2 ? multiply_rows<format, 4>
+                        : rows > 1 ? multiply_rows<format, 2>
+                                   : multiply_rows<format, 1>;
+      pass(strip, {input.floats + row, input.codes + row, rows, input.stride}, sums + row * kLanes);
     }
   });
 }
@@ -130,6 +176,7 @@ void finish(const float* sums, const Epilogue& epilogue) {
 
 }  // namespace
 
-extern const StreamKernels kStreamKernels{to_float_blocks, to_int8_blocks, multiply, finish};
+extern const StreamKernels kStreamKernels{to_float_blocks, to_int8_blocks, outlier_bound, multiply,
+                                          finish};
 
 }  // namespace vlm::kernels::VLM_ISA

@@ -51,6 +51,38 @@ TEST_CASE("products with rows of their own give what they would alone") {
   CHECK(test::same_bits(together.view(), apart.view()));
 }
 
+/// The RMS error of a product with Q8_0 weights, as a share of a typical sum of `input`.
+double typical_error(const RandomRows& input, RowMode mode, bool sensitive) {
+  std::mt19937_64 random(3);
+  const RandomWeights weights(WeightFormat::Q8_0, 200, input.view().cols, random);
+  const RandomRows output(input.view().rows, 200, random);
+  Compute compute(2, Precision::Fast, test::tested_isa());
+  compute.run([&] {
+    multiply(
+        compute, input.view(),
+        {{.linear = Linear(weights.matrix(), {}), .output = output.view(), .sensitive = sensitive}},
+        mode);
+  });
+  const Reference expected = input.reference().lazyProduct(weights.reference().transpose());
+  return (output.reference() - expected).norm() / expected.norm();
+}
+
+TEST_CASE("streamed rows keep the precision of a block that has an outlier") {
+  const Index rows = GENERATE(1, 3, 11);
+  std::mt19937_64 random(4);
+  const RandomRows input(rows, 1024, random);
+  for (Index row = 0; row < rows; ++row) input.view().row(row)[90 * row] = 300;
+  // With one code for each value, the outlier's 31 neighbours would be off by 300 / 127 / sqrt(12)
+  // each, which is 1.3% of the row's norm.
+  CHECK(typical_error(input, RowMode::Few, false) < 0.001);
+}
+
+TEST_CASE("sensitive products have the precision of bf16") {
+  std::mt19937_64 random(5);
+  const RandomRows input(20, 1024, random);
+  CHECK(typical_error(input, RowMode::Many, true) < 0.6 * 0x1p-8 * std::numbers::sqrt2);
+}
+
 TEST_CASE("limits and the exact GELU are applied, in f32 where that is asked for") {
   const RowMode mode = GENERATE(RowMode::Few, RowMode::Many);
   constexpr Index kOutputs = 77;
