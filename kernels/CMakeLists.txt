@@ -1,6 +1,7 @@
 vlm_add_module(kernels
   SOURCES
     attention/attention.cpp attention/pages.cpp
+    delta_rule/delta_rule.cpp
     formats/gather.cpp formats/strip.cpp
     image/resample.cpp
     matmul/matmul.cpp matmul/panels.cpp matmul/stream.cpp
@@ -14,7 +15,9 @@ set(tile_sources
   attention/gather.simd.cpp attention/rows.simd.cpp
   matmul/pack_floats.simd.cpp matmul/pack_int8.simd.cpp matmul/panel.simd.cpp
   probes.simd.cpp table.simd.cpp)
-set(base_sources elementwise/elementwise.simd.cpp image/resample.simd.cpp matmul/stream.simd.cpp)
+set(base_sources
+  delta_rule/delta_rule.simd.cpp hyper_connection/hyper_connection.simd.cpp
+  elementwise/elementwise.simd.cpp image/resample.simd.cpp matmul/stream.simd.cpp)
 
 # vlm_add_isa(NAME LANES [BASE isa] [FLAGS ...]). table.cpp says when each may run.
 function(vlm_add_isa name lanes)

@@ -6,7 +6,9 @@
 namespace vlm::kernels {
 
 struct AttentionKernels;
+struct DeltaRuleKernels;
 struct ElementwiseKernels;
+struct HyperConnectionKernels;
 struct ImageKernels;
 struct PanelKernels;
 struct ProbeKernels;
@@ -19,6 +21,8 @@ struct KernelTable {
   const StreamKernels& stream;
   const PanelKernels& panel;
   const AttentionKernels& attention;
+  const DeltaRuleKernels& delta_rule;
+  const HyperConnectionKernels& hyper_connection;
   const ElementwiseKernels& elementwise;
   const ProbeKernels& probes;
   const ImageKernels& image;

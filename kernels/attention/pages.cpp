@@ -54,14 +54,12 @@ PageLayout make_page_layout(Index head_size, CacheFormat format, bool float_keys
 }
 
 void KeyValuePages::claim(Index first, Index end) {
-  // A vector that starts in the last row of values may end after it.
-  const Index page_bytes = heads_ * layout_.bytes + kCacheLine;
   const Index needed = ceil_div(end, kPagePositions);
   for (Index page = first / kPagePositions; page < needed; ++page) {
     if (page < page_count() && pages_[page].use_count() == 1) continue;
-    auto fresh = std::make_shared<Buffer<std::byte>>(page_bytes);
+    auto fresh = std::make_shared<Buffer<std::byte>>(page_bytes());
     if (page < page_count()) {
-      std::copy_n(addresses_[page], page_bytes, fresh->data());
+      std::copy_n(addresses_[page], page_bytes(), fresh->data());
     } else {
       addresses_.resize(page + 1);
       pages_.resize(page + 1);

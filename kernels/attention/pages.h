@@ -27,6 +27,11 @@ class KeyValuePages {
   Index page_count() const { return std::ssize(pages_); }
   std::byte* const* pages() const { return addresses_.data(); }
 
+  /// The memory that so many positions would take.
+  Index bytes_for(Index positions) const {
+    return ceil_div(positions, kPagePositions) * page_bytes();
+  }
+
   /// Makes positions from `first` up to `end` writable.
   void claim(Index first, Index end);
 
@@ -36,6 +41,9 @@ class KeyValuePages {
   void visit_pages(FunctionRef<void(const void* identity, Index bytes)> visit) const;
 
  private:
+  /// A vector that starts in the last row of values may end after it.
+  Index page_bytes() const { return heads_ * layout_.bytes + kCacheLine; }
+
   PageLayout layout_;
   Index heads_;
   std::vector<std::shared_ptr<Buffer<std::byte>>> pages_;

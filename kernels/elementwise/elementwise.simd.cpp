@@ -1,32 +1,12 @@
+#include "kernels/elementwise/gates.h"
 #include "kernels/elementwise/kernels.h"
-#include "kernels/simd/simd.h"
+#include "kernels/elementwise/norms.h"
 
 namespace vlm::kernels::VLM_ISA {
 namespace {
 
-/// The sum of term(x) over a row, in four chains to hide the latency of addition.
-VLM_INLINE float sum_terms(const float* x, Index size, const auto& term) {
-  std::array<F32, 4> sums{};
-  const Index whole = size / (4 * kLanes) * (4 * kLanes);
-  for (Index first = 0; first < whole; first += 4 * kLanes) {
-    unroll<4>([&](auto i) VLM_LAMBDA { sums[i] += term(load(x + first + i * kLanes)); });
-  }
-  for_each_vector(size - whole, [&](Index first, auto lanes) VLM_LAMBDA {
-    sums[0] += lane_numbers() < int{lanes} ? term(load_first(x + whole + first, lanes)) : F32{};
-  });
-  return sum_of_lanes((sums[0] + sums[1]) + (sums[2] + sums[3]));
-}
-
 float mean_of(const float* x, Index size) {
   return sum_terms(x, size, [](F32 value) VLM_LAMBDA { return value; }) / static_cast<float>(size);
-}
-
-/// The inverse of the RMS distance from `centre`. It is NaN if the squares overflow: zero, the
-/// plain result, would hide that.
-float inverse_spread(const float* x, Index size, float centre, float epsilon) {
-  const float squares =
-      sum_terms(x, size, [&](F32 value) VLM_LAMBDA { return (value - centre) * (value - centre); });
-  return 1 / __builtin_sqrtf(squares / static_cast<float>(size) + epsilon) + squares * 0;
 }
 
 float layer_norm_factor(const float* x, Index size, float epsilon) {
@@ -87,9 +67,25 @@ void scale(const float* x, float factor, Index size, float* output) {
   });
 }
 
+void gate(const float* x, const float* gates, Index size, float* output) {
+  for_each_vector(size, [&](Index i, auto lanes) VLM_LAMBDA {
+    store_first(output + i, load_first(x + i, lanes) * sigmoid(load_first(gates + i, lanes)),
+                lanes);
+  });
+}
+
+float dot(const float* a, const float* b, Index size) {
+  F32 sums{};
+  for_each_vector(size, [&](Index i, auto lanes) VLM_LAMBDA {
+    sums = fma(load_first(a + i, lanes), load_first(b + i, lanes), sums);
+  });
+  return sum_of_lanes(sums);
+}
+
 }  // namespace
 
-extern const ElementwiseKernels kElementwiseKernels{
-    rms_norm, layer_norm, turn_halves, turn_neighbours, add_scaled, scale, layer_norm_factor};
+extern const ElementwiseKernels kElementwiseKernels{rms_norm,          layer_norm, turn_halves,
+                                                    turn_neighbours,   add_scaled, scale,
+                                                    layer_norm_factor, gate,       dot};
 
 }  // namespace vlm::kernels::VLM_ISA

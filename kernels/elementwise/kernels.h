@@ -19,6 +19,9 @@ struct ElementwiseKernels {
   void (*scale)(const float* x, float factor, Index size, float* output);
   /// What layer_norm multiplies the centred row by.
   float (*layer_norm_factor)(const float* x, Index size, float epsilon);
+  /// output = x * sigmoid(gates)
+  void (*gate)(const float* x, const float* gates, Index size, float* output);
+  float (*dot)(const float* a, const float* b, Index size);
 };
 
 }  // namespace vlm::kernels

@@ -2,6 +2,9 @@
 
 // Kernels' operations, in terms of layers' weights.
 
+#include <array>
+#include <utility>
+
 #include "base/matrix.h"
 #include "kernels/attention/pages.h"
 #include "kernels/compute.h"
@@ -22,6 +25,15 @@ inline kernels::Linear in_place(const LinearWeights& weights) {
 inline kernels::Linear packed(kernels::Compute& compute, const LinearWeights& weights,
                               kernels::Arithmetic arithmetic) {
   return {compute, weights.matrix, weights.bias, arithmetic};
+}
+
+/// Shapes `buffer` as blocks of columns of the given widths. Each starts on a cache line.
+template <class... Widths>
+std::array<Rows, sizeof...(Widths)> side_by_side(RowBuffer& buffer, Index rows, Widths... widths) {
+  constexpr Index kLine = kCacheLine / sizeof(float);
+  const Rows all = buffer.shape(rows, (round_up(widths, kLine) + ...));
+  Index col = 0;
+  return {all.slice_cols(std::exchange(col, col + round_up(widths, kLine)), widths)...};
 }
 
 /// Pages for attention within one view. Scores use `scores`, or the nearest that the ISA and the

@@ -14,9 +14,34 @@ const float* replacement(const Span& span, Index row) {
   return span.embeddings.empty() ? nullptr : span.embeddings[row];
 }
 
+/// The rows of a span from `first` up to `end`.
+Span part_of(const Span& span, Index first, Index end) {
+  const auto cut = [&](auto all) { return all.empty() ? all : all.subspan(first, end - first); };
+  const Index first_logit_row = std::ssize(span.ids) - span.logit_rows;
+  return {.sequence = span.sequence,
+          .ids = cut(span.ids),
+          .embeddings = cut(span.embeddings),
+          .logit_rows = std::max<Index>(0, end - std::max(first, first_logit_row)),
+          .positions = cut(span.positions),
+          .earlier_rows = first};
+}
+
+std::unique_ptr<Residual> make_residual(const std::vector<DecoderLayer>& layers) {
+  std::vector<HyperConnectionWeights> connections;
+  for (const DecoderLayer& layer : layers) {
+    if (layer.mixer_connection) connections.push_back(*layer.mixer_connection);
+    if (layer.feed_forward_connection) connections.push_back(*layer.feed_forward_connection);
+  }
+  return connections.empty() ? make_plain_residual()
+                             : make_hyper_connections(std::move(connections));
+}
+
 }  // namespace
 
-Decoder::Decoder(DecoderWeights weights) : weights_(std::move(weights)), head_(weights_.head, {}) {
+Decoder::Decoder(DecoderWeights weights)
+    : weights_(std::move(weights)),
+      head_(weights_.head, {}),
+      residual_(make_residual(weights_.layers)) {
   recurrent_offsets_.push_back(0);
   for (const DecoderLayer& layer : weights_.layers) {
     recurrent_offsets_.push_back(recurrent_offsets_.back() +
@@ -43,6 +68,14 @@ Sequence Decoder::new_sequence(kernels::CacheFormat format) const {
   return sequence;
 }
 
+Index Decoder::state_bytes(Index positions, kernels::CacheFormat format) const {
+  Index bytes = 2 * recurrent_offsets_.back() * Index{sizeof(float)};
+  for (const DecoderLayer& layer : weights_.layers) {
+    bytes += layer.mixer->state_bytes(positions, format);
+  }
+  return bytes;
+}
+
 void Decoder::embed(kernels::Compute& compute, std::span<const Span> spans, Rows residual) const {
   const auto rows = rows_of(spans);
   for (Index row = 0; row < residual.rows; ++row) {
@@ -61,30 +94,73 @@ void Decoder::embed(kernels::Compute& compute, std::span<const Span> spans, Rows
   kernels::gather_rows(compute, weights_.embeddings, token_of, residual);
 }
 
+/// Mixers gain nothing from the long passes that experts want, so they take those in parts.
+void Decoder::mix(const Pass& pass, Index layer, ConstRows input, Rows results) {
+  const Mixer& mixer = *weights_.layers[layer].mixer;
+  if (input.rows <= kMostRows) return mixer.forward(pass, layer, input, results);
+
+  const Index part_rows = ceil_div(input.rows, ceil_div(input.rows, kMostRows));
+  Index result_row = 0;
+  for (Index first = 0; first < input.rows; first += part_rows) {
+    const Index rows = std::min(part_rows, input.rows - first);
+    part_spans_.clear();
+    Index going_on = 0;
+    Index start = -first;  // Of each span, from the part's first row.
+    for (const Span& span : pass.spans) {
+      const Index from = std::max<Index>(0, -start);
+      const Index to = std::min(std::ssize(span.ids), rows - start);
+      if (from < to)
+        going_on += pass.rows_going_on(part_spans_.emplace_back(part_of(span, from, to)));
+      start += std::ssize(span.ids);
+    }
+    const Pass part{.compute = pass.compute,
+                    .workspace = pass.workspace,
+                    .spans = part_spans_,
+                    .mode = pass.mode,
+                    .logit_rows_only = pass.logit_rows_only,
+                    .recurrent_offset = pass.recurrent_offset,
+                    .first_row = first,
+                    .whole_rows = input.rows};
+    mixer.forward(part, layer, input.slice_rows(first, rows),
+                  results.slice_rows(result_row, going_on));
+    result_row += going_on;
+  }
+}
+
 Rows Decoder::forward(kernels::Compute& compute, std::span<const Span> spans,
                       kernels::RowMode mode) {
-  Pass pass{compute, workspace_, spans, mode};
-  for (const Span& span : spans) span.sequence->begin_pass();
-  Rows residual = residual_.shape(rows_of(spans).size(), width());
-  Rows normed = normed_.shape(residual.rows, width());
-  embed(compute, spans, residual);
+  return forward(compute, spans, mode, [](Index /*done*/, Index /*layers*/) {});
+}
 
-  for (Index index = 0; index < std::ssize(weights_.layers); ++index) {
+Rows Decoder::forward(kernels::Compute& compute, std::span<const Span> spans, kernels::RowMode mode,
+                      FunctionRef<void(Index, Index)> on_layer) {
+  for (const Span& span : spans) span.sequence->begin_pass();
+  Pass pass{compute, workspace_, spans, mode};
+  Rows normed = normed_.shape(pass.whole_rows, width());
+  residual_->start(pass, width(), [&](Rows rows) { embed(compute, spans, rows); });
+
+  const Index layers = std::ssize(weights_.layers);
+  for (Index index = 0; index < layers; ++index) {
     const DecoderLayer& layer = weights_.layers[index];
-    normalize(compute, layer.mixer_norm, residual, normed);
-    pass.logit_rows_only = &layer == &weights_.layers.back();
-    pass.next_feed_forward =
-        pass.logit_rows_only ? nullptr : weights_.layers[index + 1].feed_forward.get();
+    const bool last = index + 1 == layers;
+    pass.logit_rows_only = last;
+    pass.next_feed_forward = last ? nullptr : weights_.layers[index + 1].feed_forward.get();
     pass.recurrent_offset = recurrent_offsets_[index];
-    residual = pass.keep_going_on(residual);
-    layer.mixer->forward(pass, index, normed, residual);
-    normed = normed.slice_rows(0, residual.rows);
-    normalize(compute, layer.feed_forward_norm, residual, normed);
-    layer.feed_forward->forward(pass, normed, residual);
+
+    residual_->read(pass, 2 * index, layer.mixer_norm, normed);
+    if (last) residual_->keep_going_on(pass);
+    residual_->write(pass, 2 * index, [&](Rows results) {
+      mix(pass, index, normed, results);
+      normed = normed.slice_rows(0, results.rows);
+    });
+    residual_->read(pass, 2 * index + 1, layer.feed_forward_norm, normed);
+    residual_->write(pass, 2 * index + 1,
+                     [&](Rows results) { layer.feed_forward->forward(pass, normed, results); });
+    on_layer(index + 1, layers);
   }
 
-  normalize(compute, weights_.final_norm, residual, normed);
-  const Rows logits = logits_.shape(residual.rows, vocabulary());
+  normalize(compute, weights_.final_norm, residual_->finish(pass), normed);
+  const Rows logits = logits_.shape(normed.rows, vocabulary());
   kernels::multiply(compute, normed, {{head_, logits}}, kernels::RowMode::Few);
   for (const Span& span : spans) span.sequence->end_pass(std::ssize(span.ids));
   return logits;

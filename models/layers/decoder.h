@@ -21,6 +21,8 @@ class Mixer {
   virtual ~Mixer() = default;
   /// Null if it keeps nothing for each position.
   virtual std::unique_ptr<MixerState> new_state(kernels::CacheFormat format) const = 0;
+  /// What that state comes to.
+  virtual Index state_bytes(Index positions, kernels::CacheFormat format) const = 0;
   /// The floats of its Pass::recurrent_state.
   virtual Index recurrent_size() const { return 0; }
   /// Remembers every row of `input`, and adds its result to `residual` for the rows that go on.
@@ -44,8 +46,7 @@ struct DecoderLayer {
   std::unique_ptr<Mixer> mixer;
   RmsNormWeights feed_forward_norm;
   std::unique_ptr<FeedForward> feed_forward;
-  /// Every layer has both, or none has either and results are simply added to the residual. The
-  /// streams start as copies of the embedding, and their mean goes to the final norm.
+  /// Every layer has both, or none has either and results are simply added to the residual.
   std::optional<HyperConnectionWeights> mixer_connection, feed_forward_connection;
 };
 
@@ -77,20 +78,27 @@ class Decoder {
   bool is_recurrent() const { return recurrent_offsets_.back() > 0; }
 
   Sequence new_sequence(kernels::CacheFormat format) const;
+  /// The memory of a running sequence of this length.
+  Index state_bytes(Index positions, kernels::CacheFormat format) const;
 
   /// Appends each span to its sequence, and returns the logit rows in order, valid until the next
   /// call. A row's result depends on its sequence's rows and their modes, and on nothing else.
   /// If this throws, the sequences are as they were.
   Rows forward(kernels::Compute& compute, std::span<const Span> spans, kernels::RowMode mode);
+  /// The same, and calls on_layer(layers done, layers) on this thread after each.
+  Rows forward(kernels::Compute& compute, std::span<const Span> spans, kernels::RowMode mode,
+               FunctionRef<void(Index, Index)> on_layer);
 
  private:
   void embed(kernels::Compute& compute, std::span<const Span> spans, Rows residual) const;
+  void mix(const Pass& pass, Index layer, ConstRows input, Rows results);
 
   DecoderWeights weights_;
   kernels::Linear head_;
   std::vector<Index> recurrent_offsets_;  ///< For each layer, and then the end.
+  std::unique_ptr<Residual> residual_;
   Workspace workspace_;
-  RowBuffer residual_;
+  std::vector<Span> part_spans_;
   RowBuffer normed_;
   RowBuffer logits_;
 };

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <vector>
 
 #include "kernels/formats/weights.h"
+#include "models/layers/residual.h"
 
 namespace vlm::models {
 
@@ -18,5 +20,9 @@ struct HyperConnectionWeights {
   float epsilon = 0;
   Index sinkhorn_iterations = 0;
 };
+
+/// With weights for each sublayer. The streams start as copies of the embedding and end as their
+/// mean.
+std::unique_ptr<Residual> make_hyper_connections(std::vector<HyperConnectionWeights> weights);
 
 }  // namespace vlm::models

@@ -41,10 +41,10 @@ struct JoinedExpansion {
   kernels::WeightMatrix matrix;
 };
 
-/// The same as llama.cpp stores it, with the heads' matrices end to end.
+/// The same as llama.cpp stores it, with a matrix for each head.
 struct SplitExpansion {
-  kernels::WeightMatrix keys;    ///< Transposed: heads * latent size rows, of a key's size.
-  kernels::WeightMatrix values;  ///< heads * value size rows, of the latent's size.
+  std::vector<kernels::WeightMatrix> keys;    ///< Transposed: a row for each value of the latent.
+  std::vector<kernels::WeightMatrix> values;  ///< A row for each value of the head.
 };
 
 struct LowRankQuery {

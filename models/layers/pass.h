@@ -7,6 +7,7 @@
 #include "base/matrix.h"
 #include "kernels/attention/attention.h"
 #include "kernels/compute.h"
+#include "kernels/delta_rule/kernels.h"
 #include "models/layers/rope.h"
 #include "models/layers/sequence.h"
 
@@ -19,6 +20,7 @@ struct Workspace {
   RowBuffer first, second, third;
   RowBuffer turns;
   std::vector<kernels::AttentionSpan> attention_spans;
+  std::vector<kernels::DeltaSpan> delta_spans;
 };
 
 /// A layer's recurrent state in one sequence. The two may be the same memory.
@@ -39,6 +41,9 @@ struct Pass {
   const FeedForward* next_feed_forward = nullptr;
   /// Where this layer's recurrent state starts among those of all layers.
   Index recurrent_offset = 0;
+  /// Where `spans` start among the rows of the whole pass, and how many those are.
+  Index first_row = 0;
+  Index whole_rows = rows_of(spans).size();
   mutable RopeTurns turns{workspace.turns};
 
   Index rows_going_on(const Span& span) const {

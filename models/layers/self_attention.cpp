@@ -1,5 +1,6 @@
 #include "models/layers/self_attention.h"
 
+#include <algorithm>
 #include <numeric>
 #include <utility>
 
@@ -42,21 +43,23 @@ class SelfAttention final : public Mixer {
         query_norm_(std::move(weights.query_norm)),
         key_norm_(std::move(weights.key_norm)),
         rope_(std::move(weights.rope)),
+        gated_(weights.gated),
         keys_need_floats_(has_huge_bias(weights.key, head_size_)) {}
 
   std::unique_ptr<MixerState> new_state(kernels::CacheFormat format) const override {
-    return std::make_unique<PagedState>(
-        kernels::KeyValuePages(kernels::make_page_layout(head_size_, format, keys_need_floats_),
-                               key_.outputs() / head_size_));
+    return std::make_unique<PagedState>(empty_pages(format));
+  }
+  Index state_bytes(Index positions, kernels::CacheFormat format) const override {
+    return empty_pages(format).bytes_for(positions);
   }
 
   void forward(const Pass& pass, Index layer, ConstRows input, Rows residual) const override {
-    const Rows all = pass.workspace.first.shape(input.rows, query_.outputs() + 2 * key_.outputs());
-    const Rows queries = all.slice_cols(0, query_.outputs());
-    const Rows keys = all.slice_cols(queries.cols, key_.outputs());
-    const Rows values = all.slice_cols(queries.cols + keys.cols, key_.outputs());
-    kernels::multiply(pass.compute, input, {{query_, queries}, {key_, keys}, {value_, values}},
+    const auto [projected, keys, values] = side_by_side(
+        pass.workspace.first, input.rows, query_.outputs(), key_.outputs(), key_.outputs());
+    kernels::multiply(pass.compute, input, {{query_, projected}, {key_, keys}, {value_, values}},
                       pass.mode);
+    const Rows gates = projected.slice_cols(0, projected.cols / 2);
+    const Rows queries = gated_ ? take_queries(pass, projected) : projected;
     place(pass, queries, keys);
 
     const Rows attended = pass.workspace.second.shape(residual.rows, queries.cols);
@@ -77,12 +80,39 @@ class SelfAttention final : public Mixer {
       output_row += asking;
     }
     kernels::attend(pass.compute, spans, kernels::Mask::Causal);
+    if (gated_) apply_gates(pass, pass.keep_going_on(gates), attended);
     kernels::multiply(pass.compute, attended,
                       {{.linear = output_, .output = residual, .accumulate = true}},
                       pass.mode_going_on());
   }
 
  private:
+  kernels::KeyValuePages empty_pages(kernels::CacheFormat format) const {
+    return {kernels::make_page_layout(head_size_, format, keys_need_floats_),
+            key_.outputs() / head_size_};
+  }
+
+  /// Moves the queries out from between their gates, which close up.
+  Rows take_queries(const Pass& pass, Rows projected) const {
+    const Rows queries = pass.workspace.third.shape(projected.rows, projected.cols / 2);
+    pass.compute.for_each_row("gates", queries.rows, projected.cols,
+                              [&](Index row, int /*worker*/) {
+                                float* both = projected.row(row);
+                                for (Index col = 0; col < queries.cols; col += head_size_) {
+                                  std::copy_n(both + 2 * col, head_size_, queries.row(row) + col);
+                                  std::copy_n(both + 2 * col + head_size_, head_size_, both + col);
+                                }
+                              });
+    return queries;
+  }
+
+  static void apply_gates(const Pass& pass, ConstRows gates, Rows attended) {
+    pass.compute.for_each_row("gates", gates.rows, gates.cols, [&](Index row, int /*worker*/) {
+      pass.compute.table().elementwise.gate(attended.row(row), gates.row(row), gates.cols,
+                                            attended.row(row));
+    });
+  }
+
   /// Normalizes each head, where the model does, and turns it by its position.
   void place(const Pass& pass, Rows queries, Rows keys) const {
     kernels::Compute& compute = pass.compute;
@@ -108,6 +138,7 @@ class SelfAttention final : public Mixer {
   kernels::Linear query_, key_, value_, output_;
   std::optional<RmsNormWeights> query_norm_, key_norm_;
   Rope rope_;
+  bool gated_;
   bool keys_need_floats_;
 };
 
