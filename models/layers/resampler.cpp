@@ -60,7 +60,7 @@ Linear fold(Compute& compute, const kernels::WeightMatrix& outer, ConstRows cent
 std::vector<float> value_bias(Compute& compute, const ResamplerWeights& weights) {
   const Index width = weights.input.rows;
   std::vector<float> bias(width);
-  kernels::multiply(compute, {weights.input_norm.bias.data(), 1, width},
+  kernels::multiply(compute, ConstRows{weights.input_norm.bias.data(), 1, width},
                     {{in_place(weights.value), {bias.data(), 1, width}}}, kernels::RowMode::Few);
   return bias;
 }
