@@ -10,6 +10,8 @@
 #include "loaders/gguf/reader.h"
 #include "loaders/gguf/split.h"
 #include "loaders/json.h"
+#include "loaders/quantized/assemble.h"
+#include "loaders/safetensors/plain.h"
 #include "loaders/safetensors/reader.h"
 #include "loaders/safetensors/shards.h"
 #include "loaders/text.h"
@@ -21,7 +23,8 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kConfig = "config.json";
 
-void append(std::vector<Tensor>& all, std::vector<Tensor> more) {
+template <class T>
+void append(std::vector<T>& all, std::vector<T> more) {
   std::ranges::move(more, std::back_inserter(all));
 }
 
@@ -34,15 +37,15 @@ MappedFile open_part(const fs::path& path) {
 
 }  // namespace
 
-Checkpoint::Checkpoint(fs::path path) : path_(std::move(path)) {
+Checkpoint::Checkpoint(fs::path path, IfUnsupported policy) : path_(std::move(path)) {
   if (is_folder(path_)) {
     folder_ = path_;
-    open_safetensors({});
+    open_safetensors({}, policy);
   } else {
     folder_ = path_.parent_path();
     MappedFile file(path_);
     if (is_safetensors(file.bytes())) {
-      open_safetensors(path_.filename());
+      open_safetensors(path_.filename(), policy);
     } else {
       open_gguf(std::move(file));
     }
@@ -51,6 +54,12 @@ Checkpoint::Checkpoint(fs::path path) : path_(std::move(path)) {
   const auto repeated = std::ranges::adjacent_find(tensors_, {}, &Tensor::name);
   if (repeated != tensors_.end()) {
     fail_damaged(path_.string(), "it has tensor {} twice", quote(repeated->name));
+  }
+  if (container_ == Container::Gguf) {
+    fold_gguf_scales(tensors_, path_.string());
+    if (std::ranges::any_of(tensors_, kernels::is_quantized, &Tensor::format)) {
+      quantization_.method = Method::Gguf;
+    }
   }
 }
 
@@ -86,35 +95,54 @@ void Checkpoint::open_split_gguf(Index count) {
   }
 }
 
-void Checkpoint::open_safetensors(const fs::path& named_file) {
+void Checkpoint::open_safetensors(const fs::path& named_file, IfUnsupported policy) {
   container_ = Container::Safetensors;
   if (!is_present(folder_ / kConfig)) {
     fail(ErrorCode::Io, "{} is missing; name a GGUF file, or a folder with a whole checkpoint",
          (folder_ / kConfig).string());
   }
   metadata_ = read_json(folder_ / kConfig);
-  // Before the tensors, whose integer types would be a less helpful reason.
-  for (const std::string_view key : {"quantization_config", "quantization"}) {
-    if (!metadata_.contains(key)) continue;
-    fail(ErrorCode::Unsupported,
-         "{} has a {}, and quantized safetensors are not supported; use the original or a GGUF",
-         metadata_.source(), key);
+  std::vector<StoredTensor> stored = read_shards(named_file);
+  try {
+    quantization_ = read_quantization_config(folder_, metadata_);
+    Assembled assembled = assemble_modules(stored, quantization_, path_.string());
+    tensors_ = std::move(assembled.modules);
+    warnings_ = std::move(assembled.warnings);
+  } catch (const Error& error) {
+    if (policy == IfUnsupported::Refuse || error.code() != ErrorCode::Unsupported) throw;
+    unsupported_ = error.what();
   }
+  is_mlx_ = is_mlx_ || quantization_.method == Method::Mlx;
+  for (StoredTensor& tensor : stored) {
+    tensors_.push_back((is_mlx_ ? plain_mlx_tensor : plain_tensor)(std::move(tensor)));
+  }
+}
+
+std::vector<StoredTensor> Checkpoint::read_shards(const fs::path& named_file) {
   const std::set<fs::path> shards = find_shards(folder_, named_file);
   if (shards.empty()) {
     fail(ErrorCode::Io,
          "{} has neither {} nor {}; download the model's safetensors, or name a GGUF",
          folder_.string(), kSingleSafetensors, kSafetensorsIndex);
   }
+  std::vector<StoredTensor> stored;
   for (const fs::path& name : shards) {
     const MappedFile& file = files_.emplace_back(open_part(folder_ / name));
-    append(tensors_, read_safetensors(file.bytes(), file.path().string()));
+    SafetensorsContents contents = read_safetensors(file.bytes(), file.path().string());
+    is_mlx_ = is_mlx_ || contents.format == "mlx";
+    append(stored, std::move(contents.tensors));
   }
+  return stored;
 }
 
 const Tensor* Checkpoint::find_tensor(std::string_view name) const {
   const auto found = std::ranges::lower_bound(tensors_, name, {}, &Tensor::name);
   return found != tensors_.end() && found->name == name ? &*found : nullptr;
+}
+
+bool Checkpoint::is_filler(const Tensor& tensor) const {
+  return quantization_.method == Method::Gptq && tensor.name.ends_with(".bias") &&
+         !tensor.assembly && is_all_zero(tensor.bytes);
 }
 
 std::optional<MappedFile> Checkpoint::side_file(std::string_view name) const {

@@ -1,7 +1,11 @@
 #include "loaders/tensor.h"
 
+#include <algorithm>
 #include <functional>
 #include <numeric>
+
+#include "base/error.h"
+#include "loaders/text.h"
 
 namespace vlm::loaders {
 
@@ -14,6 +18,12 @@ Index Tensor::stored_bytes() const {
 }
 
 kernels::WeightMatrix Tensor::matrix() const {
+  if (assembly && shape.size() == 3) {
+    fail(ErrorCode::Unsupported,
+         "tensor {} is a stack of {} matrices, which is not supported in its place; use a model "
+         "that leaves it unquantized",
+         quote(name), type_name());
+  }
   if (assembly) return assembly->matrix(0);
   const bool has_rows = shape.size() > 1;
   const Index cols =
@@ -36,15 +46,24 @@ std::optional<kernels::WeightFormat> find_weight_format(std::string_view name) {
   return std::nullopt;
 }
 
-std::optional<Index> tensor_bytes(kernels::WeightFormat format, std::span<const Index> shape) {
-  constexpr Index kMostWeights = Index{1} << 56;
-  Index weights = 1;
+std::optional<Index> count_elements(std::span<const Index> shape) {
+  constexpr Index kMostElements = Index{1} << 56;
+  Index count = 1;
   for (const Index length : shape) {
-    if (length < 0 || __builtin_mul_overflow(weights, length, &weights) || weights > kMostWeights) {
+    if (length < 0 || __builtin_mul_overflow(count, length, &count) || count > kMostElements) {
       return std::nullopt;
     }
   }
-  return kernels::stored_bytes(format, weights);
+  return count;
+}
+
+bool is_all_zero(std::span<const std::byte> bytes) {
+  return std::ranges::all_of(bytes, [](std::byte byte) { return byte == std::byte{}; });
+}
+
+std::optional<Index> tensor_bytes(kernels::WeightFormat format, std::span<const Index> shape) {
+  const std::optional<Index> weights = count_elements(shape);
+  return weights ? std::optional(kernels::stored_bytes(format, *weights)) : std::nullopt;
 }
 
 }  // namespace vlm::loaders

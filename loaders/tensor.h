@@ -48,6 +48,11 @@ struct Tensor {
 /// The format with a name such as "Q4_K", if kernels read it.
 std::optional<kernels::WeightFormat> find_weight_format(std::string_view name);
 
+/// The product of the lengths, or nothing if no file could hold that many.
+std::optional<Index> count_elements(std::span<const Index> shape);
+
+bool is_all_zero(std::span<const std::byte> bytes);
+
 /// The bytes that a tensor takes, or nothing if no file could hold it. Rows must be whole blocks.
 std::optional<Index> tensor_bytes(kernels::WeightFormat format, std::span<const Index> shape);
 

@@ -5,7 +5,8 @@
 #include <utility>
 
 #include "loaders/damage.h"
-#include "loaders/json.h"
+#include "loaders/json_cursor.h"
+#include "loaders/tensor.h"
 #include "loaders/text.h"
 
 namespace vlm::loaders {
@@ -22,24 +23,65 @@ std::uint64_t header_length(std::span<const std::byte> bytes) {
 
 /// A tensor whose bytes are yet to be found: they are [first, second) in the data.
 struct TensorEntry {
-  Tensor tensor;
+  StoredTensor tensor;
   std::pair<Index, Index> range;
 };
 
-TensorEntry read_entry(std::string_view name, const Metadata& entry, const std::string& file) {
-  const auto type = entry.get<std::string_view>("dtype");
-  const auto format = find_weight_format(type);
-  if (!format || kernels::is_quantized(*format)) fail_unsupported_type(file, name, quote(type));
-
-  const auto shape = entry.get<Metadata::Integers>("shape");
-  Tensor tensor{std::string(name), *format, {shape.begin(), shape.end()}};
-  const auto offsets = entry.get<Metadata::Integers>("data_offsets");
-  if (offsets.size() != 2 || offsets[0] < 0 || offsets[1] < offsets[0] ||
-      tensor_bytes(*format, tensor.shape) != offsets[1] - offsets[0]) {
-    fail_damaged(file, "the size of tensor {} contradicts its shape", quote(name));
+class HeaderReader {
+ public:
+  HeaderReader(std::string_view header, const std::string& file)
+      : json_(header, file), file_(file) {
+    json_.read_object([&](std::string_view name) {
+      if (name == "__metadata__") return read_metadata();
+      entries.push_back(read_entry(name));
+    });
   }
-  return {std::move(tensor), {offsets[0], offsets[1]}};
-}
+
+  std::vector<TensorEntry> entries;
+  std::string format;
+
+ private:
+  void read_metadata() {
+    if (json_.peek() != '{') return skip_value();
+    json_.read_object([&](std::string_view key) {
+      if (key != "format" || json_.peek() != '"') return skip_value();
+      format = json_.read_string();
+    });
+  }
+
+  TensorEntry read_entry(std::string_view name) {
+    StoredTensor tensor{.name = std::string(name)};
+    std::string_view type;
+    offsets_.clear();
+    json_.read_object([&](std::string_view key) {
+      if (key == "shape") return read_integers(tensor.shape);
+      if (key == "data_offsets") return read_integers(offsets_);
+      if (key != "dtype") return skip_value();
+      type = json_.read_string();
+    });
+
+    const auto* dtype = std::ranges::find(kDtypes, type, &DtypeInfo::name);
+    if (dtype == kDtypes.end()) fail_unsupported_type(file_, name, quote(type));
+    tensor.dtype = dtype;
+    const std::optional<Index> count = count_elements(tensor.shape);
+    if (!count || offsets_.size() != 2 || offsets_[0] < 0 || offsets_[1] < offsets_[0] ||
+        ceil_div(*count * dtype->bits, 8) != offsets_[1] - offsets_[0]) {
+      fail_damaged(file_, "the size of tensor {} contradicts its shape", quote(name));
+    }
+    return {std::move(tensor), {offsets_[0], offsets_[1]}};
+  }
+
+  void read_integers(std::vector<Index>& values) {
+    values.reserve(2);
+    json_.read_array([&] { values.push_back(json_.read_integer()); });
+  }
+
+  void skip_value() { json_.read_source(); }
+
+  JsonCursor json_;
+  const std::string& file_;
+  std::vector<Index> offsets_;
+};
 
 }  // namespace
 
@@ -48,34 +90,31 @@ bool is_safetensors(std::span<const std::byte> bytes) {
          as_text(bytes)[kLengthBytes] == '{';
 }
 
-std::vector<Tensor> read_safetensors(std::span<const std::byte> bytes, const std::string& file) {
+SafetensorsContents read_safetensors(std::span<const std::byte> bytes, const std::string& file) {
   if (!is_safetensors(bytes)) fail_foreign(file, bytes);
   const std::size_t data_start = kLengthBytes + header_length(bytes);
   if (data_start > bytes.size()) fail_incomplete(file, bytes.size(), "its header");
-  const Metadata header = parse_json(bytes.first(data_start).subspan(kLengthBytes), file);
-
-  std::vector<TensorEntry> entries;
-  for (const std::string_view name : header.keys()) {
-    if (name == "__metadata__") continue;
-    entries.push_back(read_entry(name, header.get<Metadata>(name), file));
+  HeaderReader header(as_text(bytes.first(data_start).subspan(kLengthBytes)), file);
+  if (!std::ranges::is_sorted(header.entries, {}, &TensorEntry::range)) {
+    std::ranges::sort(header.entries, {}, &TensorEntry::range);
   }
-  std::ranges::sort(entries, {}, &TensorEntry::range);
 
   // The format has the tensors fill the data exactly.
   const auto data = bytes.subspan(data_start);
-  std::vector<Tensor> tensors;
+  SafetensorsContents contents{.format = std::move(header.format)};
+  contents.tensors.reserve(header.entries.size());
   Index taken = 0;
-  for (auto& [tensor, range] : entries) {
+  for (auto& [tensor, range] : header.entries) {
     if (range.first != taken) fail_damaged(file, "tensor {} is misplaced", quote(tensor.name));
     taken = range.second;
     if (taken > std::ssize(data)) {
       fail_incomplete(file, bytes.size(), "tensor " + quote(tensor.name));
     }
     tensor.bytes = data.first(taken).subspan(range.first);
-    tensors.push_back(std::move(tensor));
+    contents.tensors.push_back(std::move(tensor));
   }
   if (taken != std::ssize(data)) fail_damaged(file, "it goes on after its last tensor");
-  return tensors;
+  return contents;
 }
 
 }  // namespace vlm::loaders

@@ -1,8 +1,9 @@
 #include "loaders/safetensors/shards.h"
 
+#include "base/mapped_file.h"
 #include "loaders/damage.h"
 #include "loaders/folder.h"
-#include "loaders/json.h"
+#include "loaders/json_cursor.h"
 #include "loaders/text.h"
 
 namespace vlm::loaders {
@@ -10,17 +11,28 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::set<fs::path> shards_in(const Metadata& index) {
-  const auto weight_map = index.get<Metadata>("weight_map");
-  std::set<fs::path> shards;
-  for (const std::string_view tensor : weight_map.keys()) {
-    const auto shard = weight_map.get<std::string_view>(tensor);
-    if (shard.find_first_of("/\n") != std::string_view::npos) {
-      fail_damaged(index.source(), "{} is not a file's name", quote(shard));
+std::set<fs::path> shards_in(const fs::path& index) {
+  const MappedFile file(index);
+  std::string_view text = as_text(file.bytes());
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+
+  JsonCursor json(text, index.native());
+  std::set<std::string_view> names;
+  json.read_object([&](std::string_view key) {
+    if (key == "weight_map") {
+      json.read_object([&](std::string_view) { names.insert(json.read_string()); });
+    } else {
+      json.read_source();
     }
-    shards.insert(shard);
+  });
+  if (names.empty()) fail_damaged(index.native(), "it has no \"weight_map\"");
+  for (const std::string_view name : names) {
+    if (name.find_first_of("/\n") != std::string_view::npos) {
+      fail_damaged(index.native(), "{} is not a file's name", quote(name));
+    }
   }
-  return shards;
+  return {names.begin(), names.end()};
 }
 
 }  // namespace
@@ -29,7 +41,7 @@ std::set<fs::path> find_shards(const fs::path& folder, const fs::path& named) {
   // transformers, too, prefers the single file to an index.
   if (named.empty() && is_present(folder / kSingleSafetensors)) return {kSingleSafetensors};
   if (is_present(folder / kSafetensorsIndex)) {
-    std::set<fs::path> shards = shards_in(read_json(folder / kSafetensorsIndex));
+    std::set<fs::path> shards = shards_in(folder / kSafetensorsIndex);
     if (named.empty() || shards.contains(named)) return shards;
   }
   if (named.empty()) return {};

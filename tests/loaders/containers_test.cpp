@@ -6,6 +6,7 @@
 #include "loaders/checkpoint.h"
 #include "loaders/gguf/reader.h"
 #include "loaders/json.h"
+#include "loaders/safetensors/plain.h"
 #include "loaders/safetensors/reader.h"
 #include "loaders/text.h"
 #include "tests/support/errors.h"
@@ -55,7 +56,13 @@ std::string small_safetensors() {
 }
 
 std::vector<Tensor> read_tensors(const std::string& file, bool gguf) {
-  return gguf ? read_gguf(as_bytes(file), "f").tensors : read_safetensors(as_bytes(file), "f");
+  if (gguf) return read_gguf(as_bytes(file), "f").tensors;
+  std::vector<Tensor> tensors;
+  for (const StoredTensor& stored : read_safetensors(as_bytes(file), "f").tensors) {
+    tensors.push_back(plain_tensor(stored));
+    tensors.back().matrix();
+  }
+  return tensors;
 }
 
 TEST_CASE("A GGUF's keys and tensors are read in place") {
@@ -183,7 +190,7 @@ TEST_CASE("Safetensors that are wrong are refused with the reason") {
   const auto refused = [](const std::string& file, ErrorCode code, const std::string& reason) {
     check_refused([&] { read_tensors(file, false); }, code, {reason});
   };
-  refused(one_tensor("w", "I32"), ErrorCode::Unsupported, R"("w" has the unsupported type "I32")");
+  refused(one_tensor("w", "I32"), ErrorCode::Unsupported, R"("w" has the unsupported type I32)");
   refused(one_tensor("w", "Q8_0"), ErrorCode::Unsupported, "Q8_0");
   for (const char* shape : {"2", "-1,-1", "4294967296,4294967296,1"}) {
     refused(one_tensor("w", "F32", shape), ErrorCode::BadModel, "contradicts its shape");
