@@ -1,5 +1,6 @@
 #include "models/common/binder.h"
 
+#include <algorithm>
 #include <functional>
 
 #include "base/error.h"
@@ -34,6 +35,13 @@ Binder Binder::idle() const {
   Binder copy = *this;
   copy.runs_ = false;
   return copy;
+}
+
+std::span<const loaders::Tensor> Binder::starting_with(std::string_view prefix) const {
+  const auto start = [&](const loaders::Tensor& tensor) {
+    return std::string_view(tensor.name).substr(0, prefix.size());
+  };
+  return std::ranges::equal_range(checkpoint_.tensors(), prefix, {}, start);
 }
 
 const loaders::Tensor& Binder::find(const std::string& name) const {
@@ -74,6 +82,10 @@ Index Binder::length(const std::string& name, Index rank, Index axis) const {
 
 kernels::WeightMatrix Binder::matrix(const std::string& name, const std::vector<Index>& shape) {
   return take(name, shape).matrix();
+}
+
+kernels::WeightMatrix Binder::row(const std::string& name, Index cols) {
+  return find(name).shape.size() == 1 ? matrix(name, {cols}) : matrix(name, {1, cols});
 }
 
 std::vector<kernels::WeightMatrix> Binder::stack(const std::string& name, Index count, Index rows,
@@ -117,9 +129,7 @@ void Binder::ignore(const std::string& name) {
 }
 
 void Binder::ignore_all(std::string_view prefix) {
-  for (const loaders::Tensor& tensor : checkpoint_.tensors()) {
-    if (tensor.name.starts_with(prefix)) record(tensor, false);
-  }
+  for (const loaders::Tensor& tensor : starting_with(prefix)) record(tensor, false);
 }
 
 std::vector<TensorUse> Binder::finish() const {

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -28,6 +29,8 @@ class Binder {
   const loaders::Checkpoint& checkpoint() const { return checkpoint_; }
   bool is_gguf() const { return checkpoint_.container() == loaders::Container::Gguf; }
   bool has(const std::string& name) const { return checkpoint_.find_tensor(name) != nullptr; }
+  /// Whether any tensor's name starts with `prefix`.
+  bool has_any(std::string_view prefix) const { return !starting_with(prefix).empty(); }
 
   /// One length of a tensor of `rank` dimensions, for sizes that only the tensors tell.
   Index length(const std::string& name, Index rank, Index axis) const;
@@ -38,6 +41,8 @@ class Binder {
   /// A small tensor's values in order. Files differ in their dimensions of length 1, so those are
   /// not compared.
   std::vector<float> values(const std::string& name, const std::vector<Index>& shape);
+  /// One row, which may be stored as a vector.
+  kernels::WeightMatrix row(const std::string& name, Index cols);
   /// The matrices of a tensor whose shape is [count, rows, cols].
   std::vector<kernels::WeightMatrix> stack(const std::string& name, Index count, Index rows,
                                            Index cols);
@@ -57,6 +62,7 @@ class Binder {
   std::vector<TensorUse> finish() const;
 
  private:
+  std::span<const loaders::Tensor> starting_with(std::string_view prefix) const;
   const loaders::Tensor& find(const std::string& name) const;
   const loaders::Tensor& take(const std::string& name, const std::vector<Index>& shape);
   void record(const loaders::Tensor& tensor, bool runs);

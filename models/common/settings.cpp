@@ -17,15 +17,25 @@ T read(const Metadata& config, std::string_view key, const std::optional<Fallbac
   return fallback ? config.find<T>(key).value_or(*fallback) : config.get<T>(key);
 }
 
+Index read_within(const Metadata& config, std::string_view key, std::optional<Index> fallback,
+                  Index least, Index most) {
+  const auto count = read<std::int64_t>(config, key, fallback);
+  if (count < least || count > most) {
+    fail_impossible(config,
+                    fmt::format("{} is {}, and must be from {} to {}", key, count, least, most));
+  }
+  return count;
+}
+
 }  // namespace
 
 Index read_count(const Metadata& config, std::string_view key, std::optional<Index> fallback,
                  Index most) {
-  const auto count = read<std::int64_t>(config, key, fallback);
-  if (count < 1 || count > most) {
-    fail_impossible(config, fmt::format("{} is {}, and must be from 1 to {}", key, count, most));
-  }
-  return count;
+  return read_within(config, key, fallback, 1, most);
+}
+
+Index read_size(const Metadata& config, std::string_view key, Index fallback, Index most) {
+  return read_within(config, key, fallback, 0, most);
 }
 
 float read_positive(const Metadata& config, std::string_view key, std::optional<float> fallback) {
@@ -34,6 +44,28 @@ float read_positive(const Metadata& config, std::string_view key, std::optional<
     fail_impossible(config, fmt::format("{} is {}, and must be above 0", key, value));
   }
   return value;
+}
+
+float read_negative(const Metadata& config, std::string_view key, float fallback) {
+  const auto value = static_cast<float>(config.find<double>(key).value_or(fallback));
+  if (!std::isfinite(value) || value >= 0) {
+    fail_impossible(config, fmt::format("{} is {}, and must be below 0", key, value));
+  }
+  return value;
+}
+
+std::string_view first_present(const Metadata& config,
+                               std::initializer_list<std::string_view> keys) {
+  for (const std::string_view key : keys) {
+    if (config.contains(key)) return key;
+  }
+  return *keys.begin();
+}
+
+void check_layer_list(const Metadata& config, std::string_view key, std::size_t size,
+                      Index layers) {
+  if (static_cast<Index>(size) >= layers) return;
+  fail_impossible(config, fmt::format("{} has {} items for {} layers", key, size, layers));
 }
 
 std::array<float, 3> read_channels(const Metadata& config, std::string_view key) {

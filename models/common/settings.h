@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <initializer_list>
 #include <optional>
 #include <string_view>
 
@@ -17,9 +18,24 @@ inline constexpr Index kMaxCount = Index{1} << 30;
 Index read_count(const loaders::Metadata& config, std::string_view key,
                  std::optional<Index> fallback = {}, Index most = kMaxCount);
 
+/// A whole number from 0 to `most`.
+Index read_size(const loaders::Metadata& config, std::string_view key, Index fallback,
+                Index most = kMaxCount);
+
 /// A finite number above 0.
 float read_positive(const loaders::Metadata& config, std::string_view key,
                     std::optional<float> fallback = {});
+
+/// A finite number below 0.
+float read_negative(const loaders::Metadata& config, std::string_view key, float fallback);
+
+/// The first of `keys` that the configuration has, or else the first.
+std::string_view first_present(const loaders::Metadata& config,
+                               std::initializer_list<std::string_view> keys);
+
+/// Throws unless a list of `size` items has one for each layer.
+void check_layer_list(const loaders::Metadata& config, std::string_view key, std::size_t size,
+                      Index layers);
 
 /// The mean and the deviation that map pixels to [-1, 1].
 inline constexpr std::array<float, 3> kHalves{0.5F, 0.5F, 0.5F};

@@ -113,8 +113,11 @@ def log_probabilities(model: Any, prompt: Prompt, answer: dict[str, Any]) -> np.
 
 
 def largest_error(model: Any, prompt: Prompt, answer: dict[str, Any]) -> float:
+    return largest_difference(log_probabilities(model, prompt, answer), answer)
+
+
+def largest_difference(expected: np.ndarray, answer: dict[str, Any]) -> float:
     """Over the answer's listed log-probabilities."""
-    expected = log_probabilities(model, prompt, answer)
     steps = zip(expected, answer["logprobs"], strict=True)
     return max(abs(row[top["id"]] - top["logprob"]) for row, listed in steps for top in listed)
 
