@@ -67,6 +67,12 @@ const loaders::Tensor& Binder::take(const std::string& name, const std::vector<I
   const loaders::Tensor& tensor = find(name);
   if (tensor.shape != shape) fail_shape(tensor, shape);
   record(tensor, runs_);
+  // Some quantizers give every module a bias of zeros.
+  if (name.ends_with(".weight")) {
+    const loaders::Tensor* bias =
+        checkpoint_.find_tensor(name.substr(0, name.rfind('.')) + ".bias");
+    if (bias != nullptr && checkpoint_.is_filler(*bias)) record(*bias, false);
+  }
   return tensor;
 }
 
