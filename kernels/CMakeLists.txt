@@ -1,6 +1,6 @@
 vlm_add_module(kernels
   SOURCES
-    attention/attention.cpp attention/pages.cpp
+    attention/attention.cpp attention/pages.cpp attention/selection.cpp attention/store.cpp
     delta_rule/delta_rule.cpp
     formats/gather.cpp formats/strip.cpp
     image/resample.cpp
@@ -12,7 +12,7 @@ vlm_add_module(kernels
 # Files named *.simd.cpp are compiled for each ISA. One that only adds ways to multiply tiles takes
 # the second list's kernels from its base.
 set(tile_sources
-  attention/gather.simd.cpp attention/rows.simd.cpp
+  attention/gather.simd.cpp attention/rows.simd.cpp attention/stage.simd.cpp
   matmul/pack_floats.simd.cpp matmul/pack_int8.simd.cpp matmul/panel.simd.cpp
   probes.simd.cpp table.simd.cpp)
 set(base_sources

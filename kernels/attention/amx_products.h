@@ -39,8 +39,8 @@ struct SlabProducts<WordCodec<Products>> {
 
   static void sum(const Slab& slab) {
     const tiles::Session session;
-    for_each_band<4>(ceil_div(slab.block.layout.head_size, tiles::kSide), [&](Index first,
-                                                                              auto width) {
+    for_each_band<4>(ceil_div(slab.block.layout.value_size, tiles::kSide), [&](Index first,
+                                                                               auto width) {
       const PageLayout& layout = slab.block.layout;
       const Index col = first * tiles::kSide;
       const auto* weights = reinterpret_cast<const std::uint32_t*>(slab.scores(0));

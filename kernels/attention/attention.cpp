@@ -1,60 +1,27 @@
 #include "kernels/attention/attention.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <utility>
 
-#include "kernels/elementwise/kernels.h"
 #include "kernels/pieces.h"
 
 namespace vlm::kernels {
 namespace {
 
-Index length(const AttentionSpan& span) { return span.first_position + span.keys.rows; }
+/// How queries meet keys.
+struct Method {
+  const PageLayout&
+      layout;  ///< As multiplied: the pages' own, or that in which latents are staged.
+  Mask mask;
+  float scale;
+  Index block_keys;
+};
 
-/// Softmax ignores a vector that is taken from every key, and without their common part keys lose
-/// less to int8. Any vector near the mean will do, so a sample of the keys gives it.
-const float* key_centre(Compute& compute, ConstRows keys) {
-  constexpr Index kSamples = 61;
-  auto* centre =
-      reinterpret_cast<float*>(compute.scratch(keys.cols * Index{sizeof(float)}, 0).shared);
-  std::fill_n(centre, keys.cols, 0.0F);
-  for (Index sample = 0; sample < kSamples; ++sample) {
-    compute.table().elementwise.add_scaled(
-        centre, 1.0F / kSamples, keys.row(sample * keys.rows / kSamples), keys.cols, centre);
-  }
-  return centre;
-}
-
-void store(Compute& compute, std::span<const AttentionSpan> spans) {
-  const PageLayout& layout = spans.front().pages->layout();
-  const Index heads = spans.front().pages->heads();
-  Index rows = 0;
-  for (const AttentionSpan& span : spans) {
-    span.pages->claim(span.first_position, length(span));
-    rows += span.keys.rows;
-  }
-  const float* centre = layout.key_encoding == Encoding::Int8Quads
-                            ? key_centre(compute, spans.front().keys)
-                            : nullptr;
-
-  const Pieces pieces(spans, [&](const AttentionSpan& span) {
-    return (ceil_div(length(span), kPagePositions) - span.first_position / kPagePositions) * heads;
-  });
-  const Index piece_values = ceil_div(2 * rows * heads * layout.head_size, pieces.size());
-  compute.for_each_row("store keys", pieces.size(), piece_values, [&](Index piece, int /*worker*/) {
-    const AttentionSpan& span = pieces[piece].job;
-    const Index head = pieces[piece].index % heads;
-    const Index page = pieces[piece].index / heads + span.first_position / kPagePositions;
-    const Index first = std::max(page * kPagePositions, span.first_position);
-    const Index end = std::min((page + 1) * kPagePositions, length(span));
-    const auto part = [&](ConstRows all) {
-      return all.slice_rows(first - span.first_position, end - first)
-          .slice_cols(head * layout.head_size, layout.head_size);
-    };
-    compute.table().attention.store(layout, span.pages->pages()[page] + head * layout.bytes,
-                                    first % kPagePositions, part(span.keys), part(span.values),
-                                    centre != nullptr ? centre + head * layout.head_size : nullptr);
-  });
+/// The most keys that one of a span's queries sees.
+Index most_keys(const AttentionSpan& span) {
+  return span.selection.rows > 0 ? span.selection.cols - 1 : length(span);
 }
 
 /// Cuts attention into pieces. The queries of one key-value head are numbered token by token, and
@@ -63,19 +30,25 @@ void store(Compute& compute, std::span<const AttentionSpan> spans) {
 /// the merging comes after: the same sums in the same order.
 class Gathering {
  public:
-  Gathering(Compute& compute, std::span<const AttentionSpan> spans, Mask mask)
+  Gathering(Compute& compute, std::span<const AttentionSpan> spans, const Method& method)
       : compute_(compute),
         kernels_(compute.table().attention),
         spans_(spans),
-        mask_(mask),
-        layout_(spans.front().pages->layout()),
+        mask_(method.mask),
+        scale_(method.scale),
+        layout_(method.layout),
+        stages_(spans.front().pages->layout().holds_latents()),
         heads_(spans.front().pages->heads()),
         group_(spans.front().queries.cols / (heads_ * layout_.head_size)),
-        // Short blocks let a decoder's few queries spread over threads. A whole view is one block.
-        block_keys_(kPagePositions * (mask == Mask::Causal ? 4 : 21)),
-        stride_(Gathered::stride(layout_.head_size)) {
+        block_keys_(method.block_keys),
+        stride_(Gathered::stride(layout_.value_size)) {
     for (const AttentionSpan& span : spans) run_queries_ = std::max(run_queries_, queries(span));
     run_queries_ = std::min(run_queries_, compute.tuning().attention_piece_queries);
+    if (std::ranges::any_of(spans,
+                            [](const AttentionSpan& span) { return span.selection.rows > 0; })) {
+      // A run's queries see the same keys, so they must be of one token.
+      while (run_queries_ > 0 && group_ % run_queries_ != 0) --run_queries_;
+    }
   }
 
   void run() {
@@ -87,6 +60,8 @@ class Gathering {
     const Pieces by_blocks(spans_, BlockCounter{*this});
     if (runs.size() >= kPiecesPerThread * compute_.threads() ||
         by_blocks.size() * run_queries_ * stride_ * Index{sizeof(Gathered)} > kMostUnmergedBytes) {
+      // A latent's one head can leave fewer runs than threads.
+      while (runs.size() < compute_.threads() && run_queries_ % 2 == 0) run_queries_ /= 2;
       scratch_ = compute_.scratch(0, worker_bytes());
       compute_.parallel_for("attention", runs.size(), [&](Index piece, int worker) {
         gather_run(run_of(runs[piece].job, runs[piece].index), worker);
@@ -114,6 +89,7 @@ class Gathering {
 
   /// A worker's memory.
   struct Desk {
+    std::array<std::byte*, kStagedKeys / kPagePositions> staged;
     Gathered* total;
     Gathered* later;
     float* scores;
@@ -126,7 +102,7 @@ class Gathering {
   Index runs_per_head(const AttentionSpan& span) const {
     return ceil_div(queries(span), run_queries_);
   }
-  Index blocks(const AttentionSpan& span) const { return ceil_div(length(span), block_keys_); }
+  Index blocks(const AttentionSpan& span) const { return ceil_div(most_keys(span), block_keys_); }
   Index column(const Run& run, Index query) const {
     return (run.head * group_ + query % group_) * layout_.head_size;
   }
@@ -137,8 +113,16 @@ class Gathering {
             std::min(run_queries_, queries(span) - first)};
   }
 
+  Index visible(const AttentionSpan& span, Index token) const {
+    if (span.selection.rows > 0) return span.selection.row(token)[0];
+    return length(span) - (mask_ == Mask::Causal ? span.queries.rows - 1 - token : 0);
+  }
+
+  Index staged_bytes() const { return stages_ ? layout_.bytes : 0; }
+
   Index worker_bytes() const {
-    return kCacheLine + kSlabQueries * (block_keys_ + layout_.key_words) * Index{sizeof(float)} +
+    return kStagedKeys / kPagePositions * staged_bytes() + kCacheLine +
+           kSlabQueries * (block_keys_ + layout_.key_words) * Index{sizeof(float)} +
            run_queries_ *
                (2 * stride_ * Index{sizeof(Gathered)} + Index{sizeof(Index) + sizeof(RowScale)} +
                 layout_.key_words * Index{sizeof(std::uint32_t)});
@@ -146,14 +130,16 @@ class Gathering {
 
   /// Lays out a worker's desk with the run's queries on it.
   Desk prepare(const Run& run, int worker) const {
-    Desk desk{reinterpret_cast<Gathered*>(scratch_.of_worker(worker))};
+    Desk desk{};
+    std::byte* memory = scratch_.of_worker(worker);
+    for (std::byte*& page : desk.staged) page = std::exchange(memory, memory + staged_bytes());
+    desk.total = reinterpret_cast<Gathered*>(memory);
     desk.later = desk.total + run_queries_ * stride_;
     desk.scores = reinterpret_cast<float*>(desk.later + run_queries_ * stride_);
     desk.visible = reinterpret_cast<Index*>(desk.scores + kSlabQueries * block_keys_);
     desk.scales = reinterpret_cast<RowScale*>(desk.visible + run_queries_);
     desk.queries = reinterpret_cast<std::uint32_t*>(desk.scales + run_queries_);
 
-    const float scale = 1 / std::sqrt(static_cast<float>(layout_.head_size));
     // Queries are far apart, so all are asked for before the first is waited for.
     for (Index query = run.first; query < run.first + run.count; ++query) {
       const float* values = run.span.queries.row(query / group_) + column(run, query);
@@ -161,19 +147,38 @@ class Gathering {
     }
     for (Index i = 0; i < run.count; ++i) {
       const Index token = (run.first + i) / group_;
-      const Index later_tokens = mask_ == Mask::Causal ? run.span.queries.rows - 1 - token : 0;
-      desk.visible[i] = length(run.span) - later_tokens;
-      kernels_.pack_query(layout_, run.span.queries.row(token) + column(run, run.first + i), scale,
+      desk.visible[i] = visible(run.span, token);
+      kernels_.pack_query(layout_, run.span.queries.row(token) + column(run, run.first + i), scale_,
                           desk.queries + i * layout_.key_words, desk.scales + i);
     }
     return desk;
   }
 
+  /// The pages from a block's first on. Latents are laid out on the desk first.
+  std::span<std::byte* const> pages_of(const Run& run, const Desk& desk, Index block) const {
+    const KeyValuePages& held = *run.span.pages;
+    const Index first = block * block_keys_;
+    if (!stages_) return {held.pages() + first / kPagePositions, held.pages() + held.page_count()};
+    const Selection& selection = run.span.selection;
+    const Index count = std::min(block_keys_, desk.visible[run.count - 1] - first);
+    if (count > 0) {
+      kernels_.stage(
+          {.stored = held.layout(),
+           .pages = held.pages(),
+           .chosen = selection.rows > 0 ? selection.row(run.first / group_) + 1 : nullptr,
+           .first = first,
+           .count = count,
+           .staged = layout_,
+           .staged_pages = desk.staged.data()});
+    }
+    return desk.staged;
+  }
+
   void gather_block(const Run& run, const Desk& desk, Index block, Gathered* gathered) const {
-    const Index first_page = block * block_keys_ / kPagePositions;
+    const std::span<std::byte* const> pages = pages_of(run, desk, block);
     kernels_.gather({.layout = layout_,
-                     .pages = run.span.pages->pages() + first_page,
-                     .page_count = run.span.pages->page_count() - first_page,
+                     .pages = pages.data(),
+                     .page_count = std::ssize(pages),
                      .head_offset = run.head * layout_.bytes,
                      .first_key = block * block_keys_,
                      .key_count = block_keys_,
@@ -233,7 +238,9 @@ class Gathering {
   const AttentionKernels& kernels_;
   std::span<const AttentionSpan> spans_;
   Mask mask_;
+  float scale_;
   const PageLayout& layout_;
+  bool stages_;
   Index heads_;
   Index group_;
   Index block_keys_;
@@ -247,21 +254,44 @@ Arithmetic arithmetic_of(Encoding encoding) {
   return encoding == Encoding::Bf16 ? Arithmetic::Bf16 : Arithmetic::F32;
 }
 
-void count_work(Tally& tally, const AttentionSpan& span, Mask mask) {
-  const PageLayout& layout = span.pages->layout();
+void count_work(Tally& tally, const AttentionSpan& span, const Method& method) {
+  const PageLayout& layout = method.layout;
   const Index rows = span.queries.rows;
-  const Index pairs = rows * length(span) - (mask == Mask::Causal ? rows * (rows - 1) / 2 : 0);
-  const Index old_bytes = span.first_position * span.pages->heads() * layout.bytes / kPagePositions;
-  tally.add(arithmetic_of(layout.key_encoding), pairs * span.queries.cols, old_bytes);
-  tally.add(arithmetic_of(layout.value_encoding), pairs * span.queries.cols, 0);
+  Index pairs = rows * length(span) - (method.mask == Mask::Causal ? rows * (rows - 1) / 2 : 0);
+  if (span.selection.rows > 0) {
+    pairs = 0;
+    for (Index row = 0; row < rows; ++row) pairs += span.selection.row(row)[0];
+  }
+  pairs *= span.queries.cols / layout.head_size;
+  const Index old_bytes = std::min(span.first_position, rows * most_keys(span)) *
+                          span.pages->heads() * span.pages->layout().bytes / kPagePositions;
+  tally.add(arithmetic_of(layout.key_encoding), pairs * layout.head_size, old_bytes);
+  tally.add(arithmetic_of(layout.value_encoding), pairs * layout.value_size, 0);
+}
+
+void attend_by(Compute& compute, std::span<const AttentionSpan> spans, const Method& method) {
+  for (const AttentionSpan& span : spans) count_work(compute.tally(), span, method);
+  store(compute, spans);
+  Gathering(compute, spans, method).run();
 }
 
 }  // namespace
 
 void attend(Compute& compute, std::span<const AttentionSpan> spans, Mask mask) {
-  for (const AttentionSpan& span : spans) count_work(compute.tally(), span, mask);
-  store(compute, spans);
-  Gathering(compute, spans, mask).run();
+  const PageLayout& layout = spans.front().pages->layout();
+  // Short blocks let a decoder's few queries spread over threads. A whole view is one block.
+  const Index block_keys = kPagePositions * (mask == Mask::Causal ? 4 : 21);
+  attend_by(compute, spans,
+            {layout, mask, 1 / std::sqrt(static_cast<float>(layout.head_size)), block_keys});
+}
+
+void attend_to_latents(Compute& compute, std::span<const AttentionSpan> spans, float scale,
+                       RowMode mode) {
+  const bool bf16 = mode == RowMode::Many && compute.precision() == Precision::Fast &&
+                    compute.table().attention.has_bf16;
+  const PageLayout staged =
+      make_staged_layout(spans.front().pages->layout(), bf16 ? Encoding::Bf16 : Encoding::F32);
+  attend_by(compute, spans, {staged, Mask::Causal, scale, kStagedKeys});
 }
 
 }  // namespace vlm::kernels

@@ -60,11 +60,4 @@ VLM_INLINE const float* values_of(const Gathered* header) {
   return reinterpret_cast<const float*>(header + 1);
 }
 
-/// Defined in rows.simd.cpp.
-void store_rows(const PageLayout& layout, std::byte* page, Index slot, ConstRows keys,
-                ConstRows values, const float* centre);
-void pack_query(const PageLayout& layout, const float* query, float scale, std::uint32_t* words,
-                RowScale* row_scale);
-void finish_query(const PageLayout& layout, const Gathered* total, float* output);
-
 }  // namespace vlm::kernels::VLM_ISA

@@ -3,6 +3,7 @@
 
 #include <limits>
 
+#include "kernels/attention/rows.h"
 #include "kernels/attention/vector_products.h"
 #include "kernels/simd/math.h"
 
@@ -87,18 +88,41 @@ void gather(const AttentionBlock& block) {
 }
 
 void merge(const PageLayout& layout, Gathered* total, const Gathered* later, Index queries) {
-  const Index stride = Gathered::stride(layout.head_size);
+  const Index stride = Gathered::stride(layout.value_size);
   for (; queries > 0; --queries, total += stride, later += stride) {
     if (later->weight == 0) continue;
     const float top = max(total->top_score, later->top_score);
     const F32 kept = exp2(splat(total->top_score - top));
     const F32 added = exp2(splat(later->top_score - top));
     *total = {top, total->weight * kept[0] + later->weight * added[0]};
-    for (Index col = 0; col < layout.head_size; col += kLanes) {
+    for (Index col = 0; col < layout.value_size; col += kLanes) {
       float* values = values_of(total) + col;
       store(values, fma(load(values), kept, load(values_of(later) + col) * added));
     }
   }
+}
+
+template <class Keys>
+void score_keys_as(const AttentionBlock& block, Index keys, const float* weights, float* totals) {
+  constexpr Index kQueries = SlabProducts<Keys>::kQueries;
+  for (Index first = 0; first < block.query_count; first += kQueries) {
+    const Slab slab{block, first, min(kQueries, block.query_count - first), keys};
+    SlabProducts<Keys>::score(slab);
+    for (Index key = 0; key < keys; key += kLanes) {
+      F32 total = first == 0 ? F32{} : load(totals + key);
+      for (Index query = 0; query < slab.count; ++query) {
+        total =
+            fma(max(F32{}, load(slab.scores(query) + key)), splat(weights[first + query]), total);
+      }
+      store(totals + key, total);
+    }
+  }
+}
+
+void score_keys(const AttentionBlock& block, Index visible, const float* weights, float* totals) {
+  const Index keys = min(visible - block.first_key, block.key_count);
+  with_key_codec(block.layout.key_encoding,
+                 [&]<class Keys>(Keys) { score_keys_as<Keys>(block, keys, weights, totals); });
 }
 
 }  // namespace
@@ -106,9 +130,11 @@ void merge(const PageLayout& layout, Gathered* total, const Gathered* later, Ind
 extern const AttentionKernels kAttentionKernels{HalfProducts::kDepth == 2,
                                                 SlabProducts<WordCodec<Int8Products>>::kWordStep,
                                                 store_rows,
+                                                stage_latents,
                                                 pack_query,
                                                 gather,
                                                 merge,
-                                                finish_query};
+                                                finish_query,
+                                                score_keys};
 
 }  // namespace vlm::kernels::VLM_ISA

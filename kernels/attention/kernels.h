@@ -24,10 +24,14 @@ enum class Encoding {
 
 /// One head's part of a page. Keys lie across, with a position in each lane, and values lie along,
 /// so that both products broadcast their other operand and neither sums across lanes.
+///
+/// A page of latents has only the rows that lie along. Each is a whole key, whose first values are
+/// also the value. In Int8 those have the value's scale, and the rest the key's.
 struct PageLayout {
   Encoding key_encoding;
   Encoding value_encoding;
   Index head_size;
+  Index value_size;  ///< At most head_size, and zero for keys alone.
   /// The size of the Walsh-Hadamard transforms that rotate each row; 1 for none.
   Index rotation;
 
@@ -35,6 +39,8 @@ struct PageLayout {
   Index value_stride;  ///< In elements.
   /// In bytes. The keys come first.
   Index key_scales, values, value_scales, bytes;
+
+  constexpr bool holds_latents() const { return key_words == 0; }
 };
 
 /// What one query has gathered from some keys: after this header comes the weighted sum of values.
@@ -43,8 +49,8 @@ struct alignas(kCacheLine) Gathered {
   float weight;     ///< The sum of 2^(score - top_score). Zero if it saw no key.
 
   /// How many headers' room each one takes, with its values.
-  static constexpr Index stride(Index head_size) {
-    return 1 + ceil_div(head_size * Index{sizeof(float)}, kCacheLine);
+  static constexpr Index stride(Index value_size) {
+    return 1 + ceil_div(value_size * Index{sizeof(float)}, kCacheLine);
   }
 };
 
@@ -69,6 +75,20 @@ struct AttentionBlock {
   Gathered* gathered;
 };
 
+/// The latents that are laid out as keys and values at a time. In bf16 they, and a token's queries
+/// and sums, fit a second-level cache of 1 MB.
+inline constexpr Index kStagedKeys = 2 * kPagePositions;
+
+/// Up to kStagedKeys latents, and where they go.
+struct LatentBlock {
+  const PageLayout& stored;
+  std::byte* const* pages;     ///< All of the sequence's.
+  const std::int32_t* chosen;  ///< The positions to number from. Null for all.
+  Index first, count;
+  const PageLayout& staged;  ///< F32 or Bf16.
+  std::byte* const* staged_pages;
+};
+
 struct AttentionKernels {
   bool has_bf16;
   Index key_word_step;  ///< Bf16 and Int8Quads keys are padded to a multiple of this many words.
@@ -76,6 +96,7 @@ struct AttentionKernels {
   /// from each key.
   void (*store)(const PageLayout& layout, std::byte* page, Index slot, ConstRows keys,
                 ConstRows values, const float* centre);
+  void (*stage)(const LatentBlock& block);
   /// Writes whole vectors, and so up to a cache line past the query.
   void (*pack_query)(const PageLayout& layout, const float* query, float scale,
                      std::uint32_t* words, RowScale* row_scale);
@@ -83,6 +104,10 @@ struct AttentionKernels {
   /// Adds what the same queries gathered from a later block.
   void (*merge)(const PageLayout& layout, Gathered* total, const Gathered* later, Index queries);
   void (*finish)(const PageLayout& layout, const Gathered* total, float* output);
+  /// For the block's keys among the sequence's first `visible`, writes the sum over queries of
+  /// weight * relu(score), in whole vectors. The queries are plain floats.
+  void (*score_keys)(const AttentionBlock& block, Index visible, const float* weights,
+                     float* totals);
 };
 
 }  // namespace vlm::kernels

@@ -17,6 +17,15 @@ PageLayout make_page_layout(Index head_size, Encoding keys, Encoding values, boo
 /// A decoder's layout. With `float_keys`, the int8 formats keep their keys in f16.
 PageLayout make_page_layout(Index head_size, CacheFormat format, bool float_keys = false);
 
+/// For keys that choose positions and have no values. They are never narrower than f16.
+PageLayout make_key_layout(Index head_size, CacheFormat format);
+
+/// For a latent that is followed by a key's further values. A rotation never mixes the two.
+PageLayout make_latent_layout(Index latent_size, Index further_size, CacheFormat format);
+
+/// For a block of those latents as keys and values, in F32 or Bf16.
+PageLayout make_staged_layout(const PageLayout& latents, Encoding encoding);
+
 /// The keys and values of one sequence in one layer. Copies share pages until one of them writes.
 class KeyValuePages {
  public:

@@ -1,5 +1,7 @@
 // A head's rows on their way into and out of attention: keys, values, queries and results.
 
+#include "kernels/attention/rows.h"
+
 #include <numbers>
 
 #include "kernels/attention/codecs.h"
@@ -12,11 +14,10 @@ namespace {
 class HeadRow {
  public:
   /// value(first, lanes) gives each vector.
-  VLM_INLINE HeadRow(const PageLayout& layout, const auto& value)
-      : count_(ceil_div(layout.head_size, kLanes)) {
-    for_each_vector(layout.head_size, [&](Index first, auto lanes) VLM_LAMBDA {
-      vectors_[first / kLanes] = value(first, lanes);
-    });
+  VLM_INLINE HeadRow(const PageLayout& layout, Index size, const auto& value)
+      : count_(ceil_div(size, kLanes)) {
+    for_each_vector(size, [&](Index first, auto lanes)
+                              VLM_LAMBDA { vectors_[first / kLanes] = value(first, lanes); });
     vectors_[count_] = F32{};
     if (layout.rotation > 1) rotate(layout.rotation);
   }
@@ -89,6 +90,16 @@ void store_key(const PageLayout& layout, std::byte* page, Index slot, const Head
   if (Codec::kScaled) reinterpret_cast<std::uint16_t*>(page + layout.key_scales)[slot] = scale;
 }
 
+/// Stores `size` values end to end, and their scale if they have one.
+template <class Codec>
+void store_along(const HeadRow& row, Index size, typename Codec::Element* to, std::byte* scales,
+                 Index slot) {
+  Elements<Codec> elements;
+  const std::uint16_t scale = row.encode<Codec>(elements.data());
+  std::memcpy(to, elements.data(), size * sizeof *to);
+  if (Codec::kScaled) reinterpret_cast<std::uint16_t*>(scales)[slot] = scale;
+}
+
 template <class Codec>
 void store_value(const PageLayout& layout, std::byte* page, Index slot, const HeadRow& value) {
   using Element = typename Codec::Element;
@@ -97,17 +108,30 @@ void store_value(const PageLayout& layout, std::byte* page, Index slot, const He
                  slot / Products::kDepth * layout.value_stride;
   if constexpr (Products::kDepth == 2) {
     // Two positions share each word.
-    for (Index first = 0; first < layout.head_size; first += kLanes) {
+    for (Index first = 0; first < layout.value_size; first += kLanes) {
       const U32 twice =
           Products::pack_columns([&](int) VLM_LAMBDA { return value[first / kLanes]; });
       store(row + first, slot % 2 == 0 ? twice & 0xFFFF
                                        : (twice & 0xFFFF0000) | (load<U32>(row + first) & 0xFFFF));
     }
   } else {
-    Elements<Codec> elements;
-    const std::uint16_t scale = value.encode<Codec>(elements.data());
-    std::memcpy(row, elements.data(), layout.head_size * sizeof(Element));
-    if (Codec::kScaled) reinterpret_cast<std::uint16_t*>(page + layout.value_scales)[slot] = scale;
+    store_along<Codec>(value, layout.value_size, row, page + layout.value_scales, slot);
+  }
+}
+
+template <class Codec>
+void store_latent(const PageLayout& layout, std::byte* page, Index slot, const float* latent) {
+  auto* row =
+      reinterpret_cast<typename Codec::Element*>(page + layout.values) + slot * layout.value_stride;
+  const auto store_part = [&](Index start, Index size, Index scales) {
+    const HeadRow part(layout, size, [&](Index first, auto lanes) VLM_LAMBDA {
+      return load_first(latent + start + first, lanes);
+    });
+    store_along<Codec>(part, size, row + start, page + scales, slot);
+  };
+  store_part(0, layout.value_size, layout.value_scales);
+  if (layout.head_size > layout.value_size) {
+    store_part(layout.value_size, layout.head_size - layout.value_size, layout.key_scales);
   }
 }
 
@@ -115,6 +139,13 @@ void store_value(const PageLayout& layout, std::byte* page, Index slot, const He
 
 void store_rows(const PageLayout& layout, std::byte* page, Index slot, ConstRows keys,
                 ConstRows values, const float* centre) {
+  if (layout.holds_latents()) {
+    return with_value_codec(layout.value_encoding, [&]<class Codec>(Codec) {
+      for (Index row = 0; row < keys.rows; ++row) {
+        store_latent<Codec>(layout, page, slot + row, keys.data + row * keys.stride);
+      }
+    });
+  }
   // The next call is likely to be for the next head, whose lines are fetched meanwhile.
   const auto read = [&](const ConstRows& rows, Index row, Index first, auto lanes) VLM_LAMBDA {
     const float* from = rows.data + row * rows.stride + first;
@@ -126,14 +157,16 @@ void store_rows(const PageLayout& layout, std::byte* page, Index slot, ConstRows
     for (Index byte = 0; byte < share; byte += kCacheLine) {
       prefetch(page + layout.bytes + (slot + row) * share + byte);
     }
-    const HeadRow key(layout, [&](Index first, auto lanes) VLM_LAMBDA {
+    const HeadRow key(layout, layout.head_size, [&](Index first, auto lanes) VLM_LAMBDA {
       const F32 x = read(keys, row, first, lanes);
       return centre != nullptr ? x - load_first(centre + first, lanes) : x;
     });
     with_key_codec(layout.key_encoding,
                    [&]<class Codec>(Codec) { store_key<Codec>(layout, page, slot + row, key); });
-    const HeadRow value(layout, [&](Index first, auto lanes)
-                                    VLM_LAMBDA { return read(values, row, first, lanes); });
+    if (layout.value_size == 0) continue;
+    const HeadRow value(layout, layout.value_size, [&](Index first, auto lanes) VLM_LAMBDA {
+      return read(values, row, first, lanes);
+    });
     with_value_codec(layout.value_encoding, [&]<class Codec>(Codec) {
       store_value<Codec>(layout, page, slot + row, value);
     });
@@ -142,8 +175,9 @@ void store_rows(const PageLayout& layout, std::byte* page, Index slot, ConstRows
 
 void pack_query(const PageLayout& layout, const float* query, float scale, std::uint32_t* words,
                 RowScale* row_scale) {
-  const HeadRow row(
-      layout, [&](Index first, auto lanes) VLM_LAMBDA { return load_first(query + first, lanes); });
+  const HeadRow row(layout, layout.head_size, [&](Index first, auto lanes) VLM_LAMBDA {
+    return load_first(query + first, lanes);
+  });
   *row_scale = {scale * std::numbers::log2e_v<float> / static_cast<float>(layout.rotation), 0};
   with_key_codec(layout.key_encoding, [&]<class Codec>(Codec) {
     using QueryCodec = WordCodec<typename Codec::Products>;
@@ -162,10 +196,10 @@ void pack_query(const PageLayout& layout, const float* query, float scale, std::
 
 void finish_query(const PageLayout& layout, const Gathered* total, float* output) {
   const float factor = 1 / (total->weight * static_cast<float>(layout.rotation));
-  const HeadRow row(layout, [&](Index first, auto lanes) VLM_LAMBDA {
+  const HeadRow row(layout, layout.value_size, [&](Index first, auto lanes) VLM_LAMBDA {
     return load_first(values_of(total) + first, lanes) * factor;
   });
-  for_each_vector(layout.head_size, [&](Index first, auto lanes) VLM_LAMBDA {
+  for_each_vector(layout.value_size, [&](Index first, auto lanes) VLM_LAMBDA {
     store_first(output + first, row[first / kLanes], lanes);
   });
 }

@@ -18,7 +18,7 @@ struct Slab {
   }
   float* scores(Index query) const { return block.scores + query * block.key_count; }
   Gathered* gathered(Index query) const {
-    return block.gathered + (first + query) * Gathered::stride(block.layout.head_size);
+    return block.gathered + (first + query) * Gathered::stride(block.layout.value_size);
   }
 };
 
@@ -138,7 +138,7 @@ struct SlabProducts {
 
   /// Writes the sums of values, by the weights that have replaced the scores.
   static void sum(const Slab& slab) {
-    const Index vectors = ceil_div(slab.block.layout.head_size, kLanes);
+    const Index vectors = ceil_div(slab.block.layout.value_size, kLanes);
     for_each_band<Codec::kTileVectors>(vectors, [&](Index first, auto width) {
       for_each_tile<kQueries>(slab, [&](Index query, auto rows) {
         sum_values<Codec, rows, decltype(width)::value>(slab, query, first * kLanes);

@@ -82,10 +82,29 @@ float dot(const float* a, const float* b, Index size) {
   return sum_of_lanes(sums);
 }
 
+void softmax_pool(ConstRows x, ConstRows logits, const float* biases, float* output) {
+  for_each_vector(x.cols, [&](Index i, auto lanes) VLM_LAMBDA {
+    const auto logit = [&](Index row) VLM_LAMBDA {
+      return load_first(logits.data + row * logits.stride + i, lanes) +
+             load_first(biases + row * x.cols + i, lanes);
+    };
+    F32 top = logit(0);
+    for (Index row = 1; row < x.rows; ++row) top = max(top, logit(row));
+    F32 sum{};
+    F32 total{};
+    for (Index row = 0; row < x.rows; ++row) {
+      const F32 weight = exp(logit(row) - top);
+      sum = fma(weight, load_first(x.data + row * x.stride + i, lanes), sum);
+      total += weight;
+    }
+    store_first(output + i, sum / total, lanes);
+  });
+}
+
 }  // namespace
 
-extern const ElementwiseKernels kElementwiseKernels{rms_norm,          layer_norm, turn_halves,
-                                                    turn_neighbours,   add_scaled, scale,
-                                                    layer_norm_factor, gate,       dot};
+extern const ElementwiseKernels kElementwiseKernels{
+    rms_norm,          layer_norm, turn_halves, turn_neighbours, add_scaled, scale,
+    layer_norm_factor, gate,       dot,         softmax_pool};
 
 }  // namespace vlm::kernels::VLM_ISA

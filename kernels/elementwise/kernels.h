@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/integers.h"
+#include "base/matrix.h"
 
 namespace vlm::kernels {
 
@@ -22,6 +22,8 @@ struct ElementwiseKernels {
   /// output = x * sigmoid(gates)
   void (*gate)(const float* x, const float* gates, Index size, float* output);
   float (*dot)(const float* a, const float* b, Index size);
+  /// Sums the rows of `x`, each column by the softmax of that column of logits + biases.
+  void (*softmax_pool)(ConstRows x, ConstRows logits, const float* biases, float* output);
 };
 
 }  // namespace vlm::kernels

@@ -8,6 +8,7 @@
 #include "kernels/attention/attention.h"
 #include "kernels/compute.h"
 #include "kernels/delta_rule/kernels.h"
+#include "kernels/matmul/matmul.h"
 #include "models/layers/rope.h"
 #include "models/layers/sequence.h"
 
@@ -21,12 +22,17 @@ struct Workspace {
   RowBuffer turns;
   std::vector<kernels::AttentionSpan> attention_spans;
   std::vector<kernels::DeltaSpan> delta_spans;
+  std::vector<kernels::Product> products;
+  std::vector<Index> picks;
+  /// What the latest indexer chose, for each row of the whole pass. It lasts from layer to layer.
+  kernels::Selection selection;
+  Buffer<std::int32_t> chosen;
 };
 
 /// A layer's recurrent state in one sequence. The two may be the same memory.
 struct RecurrentState {
   const float* before;  ///< Zeros at the start of a sequence.
-  float* after;         ///< The layer must write all of it.
+  float* after;         ///< It may hold anything until the layer writes it.
 };
 
 /// One pass of a batch through a decoder. A mixer may get a long one in parts.

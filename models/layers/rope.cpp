@@ -36,4 +36,12 @@ void RopeTurns::turn(const kernels::Compute& compute, Index row, float* head) co
   (halves ? kernels.turn_halves : kernels.turn_neighbours)(head, turns_.cols, turns_.row(row));
 }
 
+void RopeTurns::turn_heads(kernels::Compute& compute, Rows rows, Index head_size,
+                           Index first) const {
+  compute.for_each_row("rope", rows.rows, rows.cols, [&](Index row, int /*worker*/) {
+    for (Index col = first; col < rows.cols; col += head_size)
+      turn(compute, row, rows.row(row) + col);
+  });
+}
+
 }  // namespace vlm::models

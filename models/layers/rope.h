@@ -33,6 +33,8 @@ class RopeTurns {
 
   void prepare(kernels::Compute& compute, const Rope& rope, std::span<const Span> spans);
   void turn(const kernels::Compute& compute, Index row, float* head) const;
+  /// Turns every head of every row, from its value `first` on.
+  void turn_heads(kernels::Compute& compute, Rows rows, Index head_size, Index first = 0) const;
 
  private:
   RowBuffer& buffer_;

@@ -3,5 +3,6 @@ vlm_add_isa_test(layers
   USES vlm_layers vlm_test_kernel_support)
 
 vlm_add_isa_test(mixers
-  SOURCES delta_rule_test.cpp hyper_connection_test.cpp rig.cpp self_attention_test.cpp
+  SOURCES delta_rule_test.cpp hyper_connection_test.cpp latent_attention_test.cpp rig.cpp
+          self_attention_test.cpp
   USES vlm_layers vlm_test_kernel_support)
