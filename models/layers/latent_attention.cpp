@@ -97,12 +97,12 @@ class LatentAttention final : public Mixer {
     const auto [latents, low_rank] =
         side_by_side(pass.workspace.first, input.rows, latent_.outputs(),
                      query_down_ ? query_down_->outputs() : 0);
+    const kernels::Product to_latents{.linear = latent_, .output = latents, .sensitive = true};
     if (query_down_) {
-      kernels::multiply(pass.compute, input, {{latent_, latents}, {*query_down_, low_rank}},
-                        pass.mode);
+      kernels::multiply(pass.compute, input, {to_latents, {*query_down_, low_rank}}, pass.mode);
       normalize(pass.compute, weights_.low_rank_query->norm, low_rank, low_rank);
     } else {
-      kernels::multiply(pass.compute, input, {{latent_, latents}}, pass.mode);
+      kernels::multiply(pass.compute, input, {to_latents}, pass.mode);
     }
     const Rows normed = latents.slice_cols(0, latent_size_);
     normalize(pass.compute, weights_.latent_norm, normed, normed);
