@@ -78,14 +78,18 @@ Workload decode(const SharedModel& model, Index context, Index batch, kernels::C
                             sequences->emplace_back(model->decoder.new_sequence(format)), context);
             }
             const auto run = [=, &compute] {
-              const TokenId id = 1;
+              // Tokens differ, as they choose the experts and which activations are outliers.
+              std::vector<TokenId> ids(batch);
+              std::minstd_rand random;
               std::vector<models::Span> spans;
               for (models::Sequence& sequence : *sequences) {
                 sequence = sequence.fork(context);
-                spans.push_back({&sequence, {&id, 1}, {}, 1});
+                spans.push_back({&sequence, {&ids[spans.size()], 1}, {}, 1});
               }
-              for (Index step = 0; step < kSteps; ++step)
+              for (Index step = 0; step < kSteps; ++step) {
+                std::ranges::generate(ids, [&] { return random() % model->decoder.vocabulary(); });
                 model->decoder.forward(compute, spans, RowMode::Few);
+              }
             };
             return Prepared{run, kSteps * batch};
           }};
