@@ -139,9 +139,10 @@ int run(int argc, char** argv) {
   Options options;
   CLI::App app("Times vlm's kernels and models against this machine's limits.", "vlm-bench");
   app.footer(kExamples)->require_subcommand(1)->fallthrough();
-  app.add_option("-t,--threads", options.threads)
-      ->check(CLI::PositiveNumber)
-      ->capture_default_str();
+  app.add_option_function<int>(
+         "-t,--threads", [&](int asked) { options.threads = kernels::runnable_threads(asked); },
+         "At most one runs for each CPU, as in the engine")
+      ->check(CLI::PositiveNumber);
   app.add_option("--precision", options.precision)
       ->transform(CLI::CheckedTransformer(std::map<std::string, kernels::Precision>{
           {"fast", kernels::Precision::Fast}, {"exact", kernels::Precision::Exact}}));

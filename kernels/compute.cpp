@@ -1,12 +1,21 @@
 #include "kernels/compute.h"
 
+#include <omp.h>
+
 #include <algorithm>
+#include <cmath>
 
 #include "base/cpu.h"
 #include "base/error.h"
 #include "kernels/team.h"
 
 namespace vlm::kernels {
+
+int runnable_threads(int asked) {
+  const double cpus = omp_get_num_procs();
+  const double granted = std::ceil(cgroup_cpu_quota("/").value_or(cpus));
+  return static_cast<int>(std::min({static_cast<double>(asked), cpus, granted}));
+}
 
 Compute::Compute(int threads, Precision precision, const Isa& isa)
     : isa_(isa), precision_(precision) {

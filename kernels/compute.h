@@ -43,6 +43,10 @@ struct Scratch {
   std::byte* of_worker(int worker) const { return first_worker + worker * worker_stride; }
 };
 
+/// `asked`, or as many threads as can run at once if that is fewer. More would only wait for each
+/// other: eight on two cores halve the speed of decode.
+int runnable_threads(int asked);
+
 /// What every operation runs on: one ISA's kernels, a team of threads and their scratch memory.
 /// One thread uses it at a time.
 class Compute {

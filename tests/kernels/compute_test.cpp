@@ -1,6 +1,7 @@
 #include "kernels/compute.h"
 
 #include <omp.h>
+#include <sched.h>
 
 #include <algorithm>
 #include <atomic>
@@ -102,6 +103,18 @@ TEST_CASE("an unknown ISA is an error that lists the names") {
     CHECK_THROWS_WITH(choose_isa("sse9"),
                       Catch::Contains("sse9") && Catch::Contains(std::string(isa.name)));
   }
+}
+
+TEST_CASE("no more threads are runnable than the affinity allows") {
+  int runnable = 0;
+  std::thread([&] {
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    if (sched_setaffinity(0, sizeof one, &one) == 0) runnable = runnable_threads(8);
+  }).join();
+  CHECK(runnable == 1);
+  CHECK(runnable_threads(1) == 1);
 }
 
 TEST_CASE("an absurd number of threads is refused") {
