@@ -72,19 +72,20 @@ Workload prefill(const SharedModel& model, Index tokens, kernels::CacheFormat fo
 Workload decode(const SharedModel& model, Index context, Index batch, kernels::CacheFormat format) {
   constexpr Index kSteps = 16;
   return {fmt::format("decode/context:{}/batch:{}", context, batch), [=](Compute& compute) {
-            const auto sequences = std::make_shared<std::vector<models::Sequence>>();
+            const auto prompts = std::make_shared<std::vector<models::Sequence>>();
             for (Index i = 0; i < batch; ++i) {
               append_tokens(compute, model->decoder,
-                            sequences->emplace_back(model->decoder.new_sequence(format)), context);
+                            prompts->emplace_back(model->decoder.new_sequence(format)), context);
             }
             const auto run = [=, &compute] {
               // Tokens differ, as they choose the experts and which activations are outliers.
               std::vector<TokenId> ids(batch);
               std::minstd_rand random;
+              std::vector<models::Sequence> sequences(batch);
               std::vector<models::Span> spans;
-              for (models::Sequence& sequence : *sequences) {
-                sequence = sequence.fork(context);
-                spans.push_back({&sequence, {&ids[spans.size()], 1}, {}, 1});
+              for (Index i = 0; i < batch; ++i) {
+                sequences[i] = (*prompts)[i].fork(context);
+                spans.push_back({&sequences[i], {&ids[i], 1}, {}, 1});
               }
               for (Index step = 0; step < kSteps; ++step) {
                 std::ranges::generate(ids, [&] { return random() % model->decoder.vocabulary(); });
