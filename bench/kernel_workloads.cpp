@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "bench/eigen_baseline.h"
-#include "bench/random_weights.h"
+#include "bench/random_matrices.h"
 #include "kernels/attention/attention.h"
 #include "kernels/elementwise/kernels.h"
 #include "kernels/image/resample.h"
@@ -40,25 +40,27 @@ class Operand {
 
 class WeightCopies {
  public:
-  WeightCopies(MatrixShape shape, Index total_bytes)
-      : first_{shape.format, nullptr, shape.outputs, shape.depth},
-        count_(ceil_div(total_bytes, first_.bytes())) {
-    std::byte* data = memory_->reserve(count_ * first_.bytes());
+  WeightCopies(MatrixShape shape, Index total_bytes) {
+    const auto allocate = [&](Index bytes) {
+      return std::span(memory_->emplace_back(bytes).data(), bytes);
+    };
     std::mt19937_64 random(1);
-    synthetic::fill_weights(shape.format, std::span(data, first_.bytes()), random);
-    for (Index copy = 1; copy < count_; ++copy)
-      std::copy_n(data, first_.bytes(), data + copy * first_.bytes());
-    first_.data = data;
+    copies_ = {
+        synthetic::MatrixMaker{allocate, random}.make(shape.storage, shape.outputs, shape.depth)};
+    while (std::ssize(copies_) * copies_[0].bytes() < total_bytes) {
+      for_each_array(copies_.emplace_back(copies_[0]), [&](const std::byte*& start, Index bytes) {
+        std::byte* copy = allocate(bytes).data();
+        std::copy_n(start, bytes, copy);
+        start = copy;
+      });
+    }
   }
-  kernels::WeightMatrix next() {
-    return first_.slice_rows(turn_++ % count_ * first_.rows, first_.rows);
-  }
+  const std::vector<kernels::WeightMatrix>& all() const { return copies_; }
 
  private:
-  std::shared_ptr<Buffer<std::byte>> memory_ = std::make_shared<Buffer<std::byte>>();
-  kernels::WeightMatrix first_;
-  Index count_;
-  Index turn_ = 0;
+  using Memory = std::vector<Buffer<std::byte>>;
+  std::shared_ptr<Memory> memory_ = std::make_shared<Memory>();
+  std::vector<kernels::WeightMatrix> copies_;
 };
 
 std::string product_name(std::string_view kind, std::string_view type, MatrixShape shape,
@@ -120,13 +122,17 @@ Workload resize_pass(bool horizontal) {
 
 Workload stored_product(MatrixShape shape, Index rows) {
   const bool few = rows < kernels::kManyRows;
-  return {product_name(few ? "stream" : "unpack", info(shape.format).name, shape, rows),
+  return {product_name(few ? "stream" : "unpack", shape.storage.name(), shape, rows),
           [=](Compute& compute) {
-            WeightCopies weights(shape, kBeyondCache);
+            const WeightCopies weights(shape, kBeyondCache);
+            const auto linears = std::make_shared<std::vector<kernels::Linear>>();
+            for (const kernels::WeightMatrix& matrix : weights.all()) {
+              linears->emplace_back(matrix, std::vector<float>()).prepare(compute);
+            }
             const Operand input(rows, shape.depth);
             const Operand output(rows, shape.outputs);
-            auto run = [=, &compute]() mutable {
-              kernels::multiply(compute, *input, {{kernels::Linear(weights.next(), {}), *output}},
+            auto run = [=, &compute, kept = weights, turn = std::size_t{0}]() mutable {
+              kernels::multiply(compute, *input, {{(*linears)[turn++ % linears->size()], *output}},
                                 few ? kernels::RowMode::Few : kernels::RowMode::Many);
             };
             return Prepared{std::move(run)};
@@ -137,7 +143,7 @@ Workload packed_product(MatrixShape shape, Index rows, Arithmetic arithmetic) {
   return {product_name("packed", kArithmeticNames.at(static_cast<int>(arithmetic)), shape, rows),
           [=](Compute& compute) {
             const auto linear = std::make_shared<kernels::Linear>(
-                compute, WeightCopies(shape, 1).next(), std::vector<float>(), arithmetic);
+                compute, WeightCopies(shape, 1).all().front(), std::vector<float>(), arithmetic);
             const Operand input(rows, shape.depth);
             const Operand output(rows, shape.outputs);
             return Prepared{[=, &compute] {

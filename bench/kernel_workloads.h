@@ -3,13 +3,13 @@
 #include <compare>
 #include <vector>
 
+#include "bench/storage.h"
 #include "bench/workload.h"
-#include "kernels/formats/weights.h"
 
 namespace vlm::bench {
 
 struct MatrixShape {
-  kernels::WeightFormat format;
+  synthetic::Storage storage;
   Index outputs;
   Index depth;
 

@@ -119,7 +119,7 @@ std::vector<Workload> model_phases(const ModelOptions& options) {
 std::vector<MatrixShape> matrix_shapes(const loaders::Checkpoint& checkpoint) {
   std::vector<MatrixShape> shapes;
   for (const loaders::Tensor& tensor : checkpoint.tensors()) {
-    if (tensor.shape.size() != 2) continue;
+    if (tensor.shape.size() != 2 || tensor.format == kernels::WeightFormat::Split) continue;
     const MatrixShape shape{tensor.format, tensor.shape[0], tensor.shape[1]};
     if (std::ranges::find(shapes, shape) == shapes.end()) shapes.push_back(shape);
   }

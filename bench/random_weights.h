@@ -3,6 +3,8 @@
 // Seeded operands, for benchmarks and tests.
 
 #include <Eigen/Core>
+#include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <random>
 #include <span>
@@ -20,6 +22,17 @@ inline void fill_normal(Rows rows, std::mt19937_64& random, float deviation = 1)
   }
 }
 
+inline void fill_bytes(std::span<std::byte> bytes, std::mt19937_64& random) {
+  for (std::size_t first = 0; first < bytes.size(); first += 8) {
+    const std::uint64_t word = random();
+    std::memcpy(&bytes[first], &word, std::min(sizeof word, bytes.size() - first));
+  }
+}
+
+inline std::byte random_e8m0(std::mt19937_64& random, float size) {
+  return static_cast<std::byte>(127 + std::ilogb(size) - random() % 2);
+}
+
 /// Where a block keeps its f16 scales, and a size for them that brings its weights near one.
 struct ScaleFields {
   std::vector<Index> offsets;
@@ -35,6 +48,21 @@ inline ScaleFields scale_fields(kernels::WeightFormat format) {
     case Q4_K:
     case Q5_K: return {{0, 2}, 1.0F / 512};
     case Q6_K: return {{208}, 1.0F / 1024};
+    case Q2_K: return {{80, 82}, 1.0F / 16};
+    case Q3_K: return {{108}, 1.0F / 64};
+    case IQ4_NL: return {{0}, 1.0F / 64};
+    case IQ4_XS: return {{0}, 1.0F / 1024};
+    case IQ2_XXS:
+    case IQ2_XS:
+    case IQ2_S: return {{0}, 1.0F / 64};
+    case IQ3_XXS:
+    case IQ3_S: return {{0}, 1.0F / 256};
+    case TQ1_0: return {{52}, 1};
+    case TQ2_0: return {{64}, 1};
+    case IQ1_M:
+    case MXFP4:
+    case NVFP4:
+    case F8_E4M3: return {{}, 1};
     default: return {{0}, 1.0F / 8};
   }
 }
@@ -56,8 +84,13 @@ inline void fill_weights(kernels::WeightFormat format, std::span<std::byte> byte
     } else if (format == BF16) {
       put(block, Eigen::bfloat16(uniform(random)));
     } else {
-      for (Index i = 0; i < block_bytes; i += 2)
-        put(block + i, static_cast<std::uint16_t>(random()));
+      fill_bytes({block, block + block_bytes}, random);
+      if (format == MXFP4) *block = random_e8m0(random, size / 6);
+      if (format == IQ1_M)
+        block[55] = (block[55] & std::byte{0x8F}) | std::byte{0x20};  // Its unit.
+      if (format == NVFP4)
+        std::for_each_n(block, 4, [](std::byte& e4m3) { e4m3 &= std::byte{0x2F}; });
+      if (format == F8_E4M3) *block &= std::byte{0xBF};
       for (const Index offset : scales.offsets) {
         put(block + offset, Eigen::half(uniform(random) * scales.size));
       }

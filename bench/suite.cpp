@@ -7,6 +7,7 @@
 #include "bench/kernel_workloads.h"
 #include "bench/model_workloads.h"
 #include "loaders/store/location.h"
+#include "loaders/text.h"
 
 namespace vlm::bench {
 namespace {
@@ -14,6 +15,7 @@ namespace {
 using kernels::Arithmetic;
 using kernels::CacheFormat;
 using kernels::WeightFormat;
+using synthetic::Storage;
 
 constexpr Index kViewPatches = 1024;
 constexpr std::array kTowerShapes{MatrixShape{WeightFormat::F16, 1152, 1152},
@@ -21,9 +23,13 @@ constexpr std::array kTowerShapes{MatrixShape{WeightFormat::F16, 1152, 1152},
                                   MatrixShape{WeightFormat::F16, 1152, 4304}};
 
 MatrixShape parse_shape(const std::string& text, std::string_view format_name) {
-  const auto format = loaders::find_weight_format(format_name);
-  if (!format) fail(ErrorCode::InvalidArgument, "there is no weight format named {}", format_name);
-  MatrixShape shape{*format};
+  const std::vector storages = Storage::all();
+  const auto storage = std::ranges::find(storages, format_name, &Storage::name);
+  if (storage == storages.end()) {
+    fail(ErrorCode::InvalidArgument, "there is no weight format named {}; the names are {}",
+         format_name, loaders::comma_list(storages, [](Storage each) { return each.name(); }));
+  }
+  MatrixShape shape{*storage};
   char separator = 0;
   std::istringstream stream(text);
   if (!(stream >> shape.outputs >> separator >> shape.depth) || separator != 'x' || !stream.eof() ||
@@ -40,15 +46,14 @@ std::vector<MatrixShape> chosen_shapes(const SuiteOptions& options) {
   }
   std::vector<std::string> formats = options.formats;
   if (formats.empty()) {
-    for (const kernels::FormatInfo& format : kernels::kWeightFormats)
-      formats.emplace_back(format.name);
+    for (const Storage& storage : Storage::all()) formats.emplace_back(storage.name());
   }
   std::vector<MatrixShape> shapes;
   for (const std::string& text :
        options.shapes.empty() ? std::vector<std::string>{"18944x3584"} : options.shapes) {
     for (const std::string& format : formats) {
       const MatrixShape shape = parse_shape(text, format);
-      if (shape.depth % info(shape.format).block_weights == 0) shapes.push_back(shape);
+      if (shape.depth % shape.storage.block_weights() == 0) shapes.push_back(shape);
     }
   }
   return shapes;

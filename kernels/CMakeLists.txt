@@ -2,7 +2,7 @@ vlm_add_module(kernels
   SOURCES
     attention/attention.cpp attention/pages.cpp attention/selection.cpp attention/store.cpp
     delta_rule/delta_rule.cpp
-    formats/gather.cpp formats/strip.cpp
+    formats/gather.cpp formats/regroup.cpp formats/strip.cpp formats/weights.cpp
     image/resample.cpp
     matmul/matmul.cpp matmul/panels.cpp matmul/stream.cpp
     compute.cpp table.cpp team.cpp
@@ -17,6 +17,8 @@ set(tile_sources
   probes.simd.cpp table.simd.cpp)
 set(base_sources
   delta_rule/delta_rule.simd.cpp hyper_connection/hyper_connection.simd.cpp
+  formats/decode.simd.cpp formats/scales.simd.cpp
+  formats/stage_blocks.simd.cpp formats/stage_fields.simd.cpp
   elementwise/elementwise.simd.cpp image/resample.simd.cpp matmul/stream.simd.cpp)
 
 # vlm_add_isa(NAME LANES [BASE isa] [FLAGS ...]). table.cpp says when each may run.

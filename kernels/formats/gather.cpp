@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "base/mapped_file.h"
 #include "kernels/matmul/kernels.h"
 
 namespace vlm::kernels {
@@ -13,7 +12,6 @@ namespace {
 template <class Visit>
 void visit_columns(const KernelTable& table, const WeightMatrix& weights, Index row,
                    const Visit& visit) {
-  constexpr Index kMostLanes = 16;
   std::array<std::byte, edge_bytes(kMostLanes, kLongestStep)> edge;
   std::array<float, kMostLanes * kLongestStep> columns;
   for (Index first = 0; first < weights.cols; first += kLongestStep) {
@@ -25,15 +23,11 @@ void visit_columns(const KernelTable& table, const WeightMatrix& weights, Index 
 }
 
 void decode_row(const KernelTable& table, const WeightMatrix& weights, Index row, float* output) {
-  visit_columns(table, weights.slice_rows(row, 1), 0,
-                [&](Index col, const float* values) { output[col] = values[0]; });
+  const WeightMatrix slice = weights.slice_rows(row, 1);
+  visit_columns(table, slice, 0, [&](Index col, const float* values) { output[col] = values[0]; });
 }
 
 }  // namespace
-
-void release_pages(const WeightMatrix& weights) {
-  if (weights.mapped) release_mapped_pages({weights.data, weights.data + weights.bytes()});
-}
 
 std::vector<float> to_floats(const WeightMatrix& weights) {
   std::vector<float> values(weights.rows * weights.cols);

@@ -24,6 +24,12 @@ enum class CodeLayout : std::uint8_t {
   Awq,    ///< Each column is a stream of nibbles. A word holds rows 0, 2, 4, 6, 1, 3, 5, 7.
 };
 
+/// Which nibble of its column's stream a row has in CodeLayout::Awq.
+template <class Row>
+[[gnu::always_inline]] constexpr Row awq_field(Row row) {
+  return row >> 3 << 3 | (row >> 1 & 3) | (row & 1) << 2;
+}
+
 enum class CodeType : std::uint8_t {
   Unsigned,
   Signed,  ///< 8 bits, in Rows.
@@ -67,7 +73,9 @@ struct Grid {
 
 /// bitsandbytes' double quantization: entry j is worth values[byte] * scales[j / block] + offset.
 struct NestedScales {
-  const std::byte* values = nullptr;  ///< 256 f32.
+  static constexpr Index kValues = 256;
+
+  const std::byte* values = nullptr;  ///< f32.
   const std::byte* scales = nullptr;  ///< f32.
   Index block = 256;                  ///< A power of two.
   float offset = 0;
@@ -90,7 +98,8 @@ struct Levels {
   // Integer products take a value as (coarse * kCoarseSteps + fine - kMiddle) * step, which is
   // within a 3,000th of the largest. Coarse steps alone give every E2M1 value.
   static constexpr int kCoarseSteps = 64;
-  static constexpr int kMiddle = 24 * kCoarseSteps;
+  static constexpr int kCoarseZero = 24;
+  static constexpr int kMiddle = kCoarseZero * kCoarseSteps;
 
   std::array<float, 16> values{};  ///< Finite.
   std::array<std::uint8_t, 16> coarse{};
@@ -115,7 +124,8 @@ struct SplitLayout {
   /// bitsandbytes: groups run on over the ends of rows, so a weight's scale is entry
   /// (o * cols + i) / group_cols, and the strides of `scales` are unused.
   bool groups_cross_rows = false;
-  /// `desc_act`: an i32 for each column, which is its group. Null if they are in order.
+  /// `desc_act`: an i32 for each column, which is its group. Null if they are in order. Only for
+  /// Words, and for Rows that are whole words.
   const std::byte* column_groups = nullptr;
 
   Grid scales;

@@ -79,8 +79,9 @@ struct StreamKernels {
                          Index stride);
   /// The magnitude past which a row's values are outliers.
   float (*outlier_bound)(const float* values, Index size);
-  /// Writes a vector of sums for each row, and prefetches the strip that follows in memory.
-  void (*multiply)(const Strip& strip, const BlockedRows& input, float* sums);
+  /// Writes a vector of sums for each row, or adds to it unless the strip starts at column 0. It
+  /// prefetches as many bytes as it reads. The matrix's columns must share their scales.
+  void (*multiply)(const Strip& strip, const BlockedRows& input, Ahead& ahead, float* sums);
   /// For one vector of sums a row.
   void (*finish)(const float* sums, const Epilogue& epilogue);
 };

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <initializer_list>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
 
 #include "base/matrix.h"
 #include "kernels/compute.h"
+#include "kernels/formats/regroup.h"
 #include "kernels/matmul/kernels.h"
 
 namespace vlm::kernels {
@@ -22,11 +24,19 @@ class Linear {
   Linear(Compute& compute, const WeightMatrix& weights, std::vector<float> bias,
          Arithmetic arithmetic);
 
-  /// Readies mapped weights for reading, the first time that it is called.
-  void populate(Compute& compute) const;
+  /// Readies the weights for reading, the first time that it is called: maps their pages, and
+  /// regroups them if need be.
+  void prepare(Compute& compute) const;
 
   Index outputs() const { return weights_.rows; }
   const WeightMatrix& weights() const { return weights_; }
+  /// The order in which a regrouped copy of the weights wants its inputs. Empty if there is none.
+  std::span<const std::int32_t> order() const {
+    return regrouped_ ? std::span(regrouped_->order) : std::span<const std::int32_t>{};
+  }
+  const WeightMatrix& weights(bool regrouped) const {
+    return regrouped ? regrouped_->matrix : weights_;
+  }
   /// The bias from output `first` on, or null.
   const float* bias(Index first) const { return bias_.empty() ? nullptr : &bias_[first]; }
   std::optional<Arithmetic> packed_for() const { return packed_for_; }
@@ -37,7 +47,8 @@ class Linear {
   std::vector<float> bias_;
   std::optional<Arithmetic> packed_for_;
   Buffer<std::uint32_t> panels_;
-  mutable bool populated_ = false;
+  mutable std::unique_ptr<Regrouped> regrouped_;
+  mutable bool prepared_ = false;
 };
 
 /// The rows that products read: all of `source`, or those that `picks` names, in its order.
@@ -52,10 +63,23 @@ class ProductInput {
   Index cols() const { return source_.cols; }
   const float* row(Index row) const { return source_.row(picks_ != nullptr ? picks_[row] : row); }
 
+  /// The same rows with their columns in an order, unless it is empty.
+  ProductInput in_order(std::span<const std::int32_t> order) const {
+    ProductInput input = *this;
+    input.order_ = order;
+    return input;
+  }
+  bool is_reordered() const { return !order_.empty(); }
+
+  /// `count` values of a row from `col`, in that order. If there is one, they are gathered in
+  /// `spare`.
+  const float* read(Index row, Index col, Index count, float* spare) const;
+
  private:
   ConstRows source_;
   const Index* picks_ = nullptr;
   Index rows_;
+  std::span<const std::int32_t> order_;
 };
 
 /// output = activation(linear(input)), times silu(gate(input)) if there is a gate.
@@ -85,7 +109,8 @@ struct Product {
 /// | Quantized   | int8, a scale for each 32 values | rotated int8  | f32             |
 /// | Unquantized | f32                             | bf16          | f32             |
 ///
-/// The precision is exact if either `precision` or the Compute's is.
+/// FP8 weights take few rows in f32. The precision is exact if either `precision` or the Compute's
+/// is.
 void multiply(Compute& compute, const ProductInput& input, std::span<const Product> products,
               RowMode mode = RowMode::Many, Precision precision = Precision::Fast);
 

@@ -1,30 +1,31 @@
 // Operands of f32 and bf16 products.
 
-#include "kernels/formats/decoders.h"
+#include "kernels/formats/stage.h"
 #include "kernels/matmul/packing.h"
 
 namespace vlm::kernels::VLM_ISA {
 
-void decode_strip(const Strip& strip, float* columns) {
-  with_format(strip.format, [&](auto format) {
-    for_each_group<format>(
-        strip, [columns]<class Group>(Index first, const Group& group) VLM_LAMBDA {
-          unroll<Group::kSize>(
-              [&](auto i) VLM_LAMBDA { store(columns + (first + i) * kLanes, group.value(i)); });
-        });
-  });
-}
-
 Strip next_part(const Strip& strip, Index first) {
-  const Index cols = min(kLongestStep, strip.cols - first);
-  const Index bytes = stored_bytes(strip.format, kLongestStep);
-  const std::byte* part = strip.data + first / kLongestStep * bytes;
+  Strip part = strip;
+  part.col += first;
+  part.cols = min(kLongestStep, strip.cols - first);
+  part.data += first / kLongestStep * strip.part_bytes;
+  const bool is_last = first + part.cols == strip.cols;
+  if (lies_by_columns(*strip.matrix)) {
+    // The strip below shares this one's lines or has the next, in either case without a gap.
+    const std::byte* next = is_last ? strip.data + kCacheLine : part.data + strip.part_bytes;
+    for (Index offset = 0; offset < strip.part_bytes; offset += strip.stride) {
+      prefetch(next + offset);
+      prefetch(next + offset + 4 * kLanes - 1);
+    }
+    return part;
+  }
   const std::byte* next =
-      first + cols < strip.cols ? part + bytes : strip.data + kLanes * strip.stride;
-  for (Index offset = 0; offset < bytes + kCacheLine; offset += kCacheLine) {
+      is_last ? strip.data + kLanes * strip.stride : part.data + strip.part_bytes;
+  for (Index offset = 0; offset < strip.part_bytes + kCacheLine; offset += kCacheLine) {
     unroll<kLanes>([&](auto row) VLM_LAMBDA { prefetch(next + row * strip.stride + offset); });
   }
-  return {strip.format, part, strip.stride, cols};
+  return part;
 }
 
 template <class Products>
@@ -41,7 +42,7 @@ template <class Products>
 void Packing<Products>::pack_strip(const Strip& strip, std::uint32_t* panel, float* scratch) {
   for (Index first = 0; first < strip.cols; first += kLongestStep) {
     const Strip part = next_part(strip, first);
-    decode_strip(part, scratch);
+    VLM_BASE_ISA::to_columns(part, scratch);
     for (Index col = 0; col < part.cols; col += Products::kDepth) {
       panel += kPanelCols;
       store(panel, Products::pack_columns(

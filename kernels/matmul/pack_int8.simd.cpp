@@ -1,7 +1,7 @@
 // Operands of int8 products. Both are multiplied by fixed random signs and a Walsh-Hadamard matrix,
 // 128 values at a time, which makes them nearly Gaussian: one scale then serves a whole row.
 
-#include "kernels/formats/decoders.h"
+#include "kernels/formats/stage.h"
 #include "kernels/matmul/packing.h"
 #include "kernels/simd/math.h"
 
@@ -68,16 +68,21 @@ VLM_INLINE void rotate_runs(const Codes<Bits, Size>& codes, Index first, float* 
   });
 }
 
-/// Writes a strip's columns after the first round.
+/// Writes the columns of part of a strip after the first round.
 void rotate_runs(const Strip& strip, float* columns) {
-  with_format(strip.format, [&](auto format) {
-    if constexpr (is_quantized(format)) {
-      for_each_group<format>(strip, [columns](Index first, const auto& codes)
-                                        VLM_LAMBDA { rotate_runs(codes, first, columns); });
-    }
-  });
-  if (is_quantized(strip.format)) return;
-  decode_strip(strip, columns);
+  const WeightMatrix& matrix = *strip.matrix;
+  const Index present = matrix.cols - strip.col;
+  if (has_integer_codes(matrix) && columns_per_scale(matrix) > 1 && present >= strip.cols) {
+    Stage stage;
+    fill_stage(strip, 0, stage);
+    return with_codes_type(stage, [&]<class Group>(std::type_identity<Group>) VLM_LAMBDA {
+      for_each_group<Group>(stage, [&](Index first, const Group& codes)
+                                       VLM_LAMBDA { rotate_runs(codes, first, columns); });
+    });
+  }
+  VLM_BASE_ISA::to_columns(strip, columns);
+  // Rotation would spread the padding over the real columns, and coarsen their rounding.
+  for (Index col = present; col < strip.cols; ++col) store(columns + col * kLanes, F32{});
   for (Index first = 0; first < strip.cols; first += kRun) {
     std::array<F32, kRun> x;
     unroll<kRun>([&](auto i) VLM_LAMBDA {

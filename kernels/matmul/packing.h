@@ -15,8 +15,6 @@ inline constexpr int kPanelVectors = kRegisters == 32 ? 4 : 2;
 #endif
 inline constexpr Index kPanelCols = Index{kPanelVectors} * kLanes;
 
-void decode_strip(const Strip& strip, float* columns);
-
 /// Up to kLongestStep columns of a strip, from `first`. It prefetches the next as many, which after
 /// the strip's last are the first of the strip below.
 Strip next_part(const Strip& strip, Index first);

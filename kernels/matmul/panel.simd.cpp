@@ -1,6 +1,7 @@
 // Products of many rows with a panel of packed weights. The panel stays in the second-level cache
 // while tiles of rows pass over it.
 
+#include "kernels/formats/stage.h"
 #include "kernels/matmul/epilogue.h"
 #include "kernels/matmul/vector_tile.h"
 
@@ -49,6 +50,6 @@ constexpr ArithmeticKernels kKernels{PanelTile<Products>::kRows,    Products::kD
 extern const PanelKernels kPanelKernels{
     kPanelCols,
     {kKernels<F32Products>, kKernels<HalfProducts>, kKernels<Int8Products>},
-    decode_strip};
+    VLM_BASE_ISA::to_columns};
 
 }  // namespace vlm::kernels::VLM_ISA

@@ -124,9 +124,11 @@ void multiply_by_panels(Compute& compute, const ProductInput& input,
       compute.scratch(PackedRows::bytes(packer, input.rows() + packer.kernels().tile_rows),
                       (2 * sum_count + stretch_words) * kWordBytes + packer.scratch_bytes());
   const PackedRows rows{packer, input.rows(), scratch.shared};
-  compute.for_each_row("pack rows", input.rows(), input.cols(), [&](Index row, int /*worker*/) {
+  compute.for_each_row("pack rows", input.rows(), input.cols(), [&](Index row, int worker) {
+    auto* spare = reinterpret_cast<float*>(scratch.of_worker(worker));
     for (Index stretch = 0; stretch < packer.stretches(); ++stretch) {
-      packer.kernels().pack_row(input.row(row) + packer.start(stretch), packer.size(stretch),
+      const Index size = packer.size(stretch);
+      packer.kernels().pack_row(input.read(row, packer.start(stretch), size, spare), size,
                                 rows.words(stretch, row), rows.scale(stretch, row));
     }
   });
@@ -161,13 +163,13 @@ void multiply_by_panels(Compute& compute, const ProductInput& input,
               reinterpret_cast<const std::byte*>(part.panel + (part.words + 1) * panel_cols);
           part.ahead_bytes = stretch_words * kWordBytes;
         } else {
-          const WeightMatrix& weights = linear.weights();
+          const WeightMatrix& weights = linear.weights(input.is_reordered());
           packer.pack(weights, col, stretch, unpacked,
                       reinterpret_cast<std::byte*>(unpacked + stretch_words));
           // Each stretch fetches its share of the next panel's stored weights.
-          part.ahead_bytes = panel_cols * weights.row_bytes() / packer.stretches();
-          part.ahead =
-              weights.data + (col + panel_cols) * weights.row_bytes() + stretch * part.ahead_bytes;
+          const std::span next = codes_of_rows(weights, col + panel_cols, panel_cols);
+          part.ahead_bytes = std::ssize(next) / packer.stretches();
+          part.ahead = next.data() + stretch * part.ahead_bytes;
         }
         packer.kernels().multiply(part);
       }

@@ -13,6 +13,8 @@ namespace vlm::kernels {
 struct Demand {
   bool any_quantized = false;
   bool any_unquantized = false;
+  bool any_floats = false;  ///< How few rows meet the weights: as floats, or as int8 codes.
+  bool any_codes = false;
   Index most_rows = 0;  ///< Of any one product.
   Index multiply_adds = 0;
   Index weight_bytes = 0;

@@ -3,8 +3,60 @@
 #include "kernels/matmul/schedules.h"
 
 namespace vlm::kernels {
-
 namespace {
+
+/// The outputs that a piece computes.
+Index band_width(Compute& compute, const WeightMatrix& weights) {
+  const Index lanes = compute.table().lanes;
+  if (!lies_by_columns(weights)) {
+    return lanes * ceil_div(compute.tuning().stream_piece_bytes, lanes * weights.row_bytes());
+  }
+  // The wider the band, the longer its runs of memory, which stream well from a page or so.
+  constexpr Index kRowsInLine = 128;
+  const Index widest = weights.split.layout == CodeLayout::Awq ? 4096 : 1024;
+  const Index bands = round_up(ceil_div(weights.rows, widest), compute.threads());
+  return round_up(ceil_div(weights.rows, bands), kRowsInLine);
+}
+
+/// Multiplies some consecutive rows of a matrix, and leaves each strip's sums `sum_count` apart.
+struct Band {
+  const StreamKernels& kernels;
+  Index lanes;
+  Index first;
+  Index end;
+  BlockedRows input;
+  Index sum_count;
+  std::byte* edge;
+
+  void multiply(const WeightMatrix& weights, float* sums) const {
+    if (lies_by_columns(weights)) return multiply_by_columns(weights, sums);
+    for (Index row = first; row < end; row += lanes, sums += sum_count) {
+      const Strip strip = read_strip(weights, lanes, row, 0, weights.cols, edge);
+      Ahead next_strip{strip.data + lanes * strip.stride};
+      kernels.multiply(strip, input, next_strip, sums);
+    }
+  }
+
+  /// Takes a few columns of every strip at a time, while it fetches the next few in order.
+  void multiply_by_columns(const WeightMatrix& weights, float* sums) const {
+    const SplitLayout& split = weights.split;
+    const bool awq = split.layout == CodeLayout::Awq;
+    const Index row_bits = awq ? 4 : 32;
+    const Index run_bytes = round_up(end - first, lanes) * row_bits / 8;
+    const std::byte* start = weights.data + (weights.first_row + first) * row_bits / 8;
+    for (Index col = 0; col < weights.cols; col += kLongestStep) {
+      const Index next = col + kLongestStep;
+      Ahead ahead{next < weights.cols ? start + next * split.bits / row_bits * split.stride
+                                      : start + run_bytes,
+                  run_bytes, run_bytes, split.stride};
+      float* strip_sums = sums;
+      for (Index row = first; row < end; row += lanes, strip_sums += sum_count) {
+        kernels.multiply(read_strip(weights, lanes, row, col, kLongestStep, edge), input, ahead,
+                         strip_sums);
+      }
+    }
+  }
+};
 
 Index block_count(const ProductInput& input) {
   return round_up(ceil_div(input.cols(), kBlockSize) * input.rows() + kStreamRows, sizeof(float));
@@ -15,16 +67,16 @@ Index blocked_bytes(const ProductInput& input) {
          input.rows() * Index{sizeof(float)};
 }
 
-/// Writes the input to `memory`, in the forms that the products' weights meet.
+/// Writes the input to the shared scratch memory, in the forms that the products' weights meet.
 BlockedRows block_rows(Compute& compute, const ProductInput& input, const Demand& demand,
-                       std::byte* memory) {
+                       const Scratch& scratch) {
   const StreamKernels& kernels = compute.table().stream;
   const Index count = block_count(input);
-  auto* floats = reinterpret_cast<FloatBlock*>(memory);
+  auto* floats = reinterpret_cast<FloatBlock*>(scratch.shared);
   auto* blocks = reinterpret_cast<Int8Block*>(floats + count);
   const Int8Rows codes{blocks, blocks + count, reinterpret_cast<std::uint8_t*>(blocks + 2 * count)};
   auto* outliers = reinterpret_cast<float*>(codes.has_remainder + count);
-  if (demand.any_quantized) {
+  if (demand.any_codes) {
     constexpr Index kValuesPerUnit = 8;  // Reading is that much cheaper than most work on a value.
     compute.for_each_row("find outliers", input.rows(), ceil_div(input.cols(), kValuesPerUnit),
                          [&](Index row, int /*worker*/) {
@@ -34,15 +86,15 @@ BlockedRows block_rows(Compute& compute, const ProductInput& input, const Demand
 
   // Rows' blocks share cache lines, so pieces are runs of columns.
   constexpr Index kPieceCols = 512;
-  const auto block_piece = [&](Index piece, int /*worker*/) {
+  const auto block_piece = [&](Index piece, int worker) {
+    auto* spare = reinterpret_cast<float*>(scratch.of_worker(worker));
     const Index col = piece * kPieceCols;
     const Index cols = std::min(kPieceCols, input.cols() - col);
     for (Index row = 0; row < input.rows(); ++row) {
       const Index block = col / kBlockSize * input.rows() + row;
-      const float* values = input.row(row) + col;
-      if (demand.any_unquantized)
-        kernels.to_float_blocks(values, cols, floats + block, input.rows());
-      if (demand.any_quantized) {
+      const float* values = input.read(row, col, cols, spare);
+      if (demand.any_floats) kernels.to_float_blocks(values, cols, floats + block, input.rows());
+      if (demand.any_codes) {
         kernels.to_int8_blocks(values, cols, outliers[row], codes + block, input.rows());
       }
     }
@@ -59,30 +111,35 @@ void multiply_streamed(Compute& compute, const ProductInput& input,
   const StreamKernels& kernels = compute.table().stream;
   const Index lanes = compute.table().lanes;
   const Index sum_count = round_up(demand.most_rows, kStreamRows) * lanes;
+  const Index band_cols =
+      band_width(compute, products.front().linear.weights(input.is_reordered()));
+  const Index band_sums = band_cols / lanes * sum_count;
   const Scratch scratch = compute.scratch(
-      blocked_bytes(input), 2 * sum_count * Index{sizeof(float)} + edge_bytes(lanes, input.cols()));
-  const BlockedRows all = block_rows(compute, input, demand, scratch.shared);
+      blocked_bytes(input), 2 * band_sums * Index{sizeof(float)} + edge_bytes(lanes, input.cols()));
+  const BlockedRows all = block_rows(compute, input, demand, scratch);
 
-  const Index strip_bytes = lanes * products.front().linear.weights().row_bytes();
-  const Index band_cols = lanes * ceil_div(compute.tuning().stream_piece_bytes, strip_bytes);
   const auto bands = bands_of(products, band_cols);
-  compute.parallel_for("stream", bands.size(), [&](Index band, int worker) {
+  compute.parallel_for("stream", bands.size(), [&](Index index, int worker) {
     auto* sums = reinterpret_cast<float*>(scratch.of_worker(worker));
-    float* gate_sums = sums + sum_count;
-    auto* edge = reinterpret_cast<std::byte*>(gate_sums + sum_count);
-    const auto piece = bands[band];
+    float* gate_sums = sums + band_sums;
+    const auto piece = bands[index];
     const Product& product = piece.job;
-    const BlockedRows blocked{all.floats + product.first_row, all.codes + product.first_row,
-                              product.output.rows, all.stride};
-    const auto multiply_strip = [&](const Linear& linear, Index col, float* result) {
-      kernels.multiply(read_strip(linear.weights(), lanes, col, 0, input.cols(), edge), blocked,
-                       result);
-    };
     const Index first = piece.index * band_cols;
-    for (Index col = first; col < std::min(first + band_cols, product.output.cols); col += lanes) {
-      if (product.gate != nullptr) multiply_strip(*product.gate, col, gate_sums);
-      multiply_strip(product.linear, col, sums);
-      kernels.finish(sums, product.epilogue(0, blocked.rows, col, lanes, gate_sums));
+    const Band band{.kernels = kernels,
+                    .lanes = lanes,
+                    .first = first,
+                    .end = std::min(first + band_cols, product.output.cols),
+                    .input = {all.floats + product.first_row, all.codes + product.first_row,
+                              product.output.rows, all.stride},
+                    .sum_count = sum_count,
+                    .edge = reinterpret_cast<std::byte*>(gate_sums + band_sums)};
+    if (product.output.rows == 0) return;
+    if (product.gate != nullptr)
+      band.multiply(product.gate->weights(input.is_reordered()), gate_sums);
+    band.multiply(product.linear.weights(input.is_reordered()), sums);
+    for (Index col = first; col < band.end;
+         col += lanes, sums += sum_count, gate_sums += sum_count) {
+      kernels.finish(sums, product.epilogue(0, product.output.rows, col, lanes, gate_sums));
     }
   });
 }

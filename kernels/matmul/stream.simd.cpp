@@ -1,7 +1,10 @@
 // Products of a few rows with weights that are decoded in registers as they stream past.
 
-#include "kernels/formats/decoders.h"
+#include "kernels/formats/floats.h"
+#include "kernels/formats/small_blocks.h"
+#include "kernels/formats/super_blocks.h"
 #include "kernels/matmul/epilogue.h"
+#include "kernels/matmul/stream_pass.h"
 
 namespace vlm::kernels::VLM_ISA {
 namespace {
@@ -66,108 +69,71 @@ void to_int8_blocks(const float* values, Index size, float outlier, Int8Rows row
   }
 }
 
-/// `total` plus a group's product with the activations from `first` of a block, given their codes'.
-template <int Bits, int Size>
-VLM_INLINE F32 add_product(F32 total, const Codes<Bits, Size>& group, I32 product,
-                           const Int8Block& block, int first) {
-  const float sum = Size == kBlockSize ? block.sum : block.half_sums[first / Size];
-  return fma(convert<F32>(product), group.scale * block.scale,
-             fma(group.offset, splat(sum), total));
-}
+/// The formats up to this one are in most files, and are decoded in the product's own loop.
+constexpr WeightFormat kLastCommonFormat = WeightFormat::Q6_K;
 
-/// Adds a group of weights' products with the activations from `first` of each row's block.
-template <int Bits, int Size, std::size_t Rows>
-VLM_INLINE void add_group(std::array<F32, Rows>& totals, const Codes<Bits, Size>& group,
-                          const Int8Block* blocks, int first) {
-  constexpr int kTogether = Rows < kRegisters / 8 ? Rows : kRegisters / 8;
-  unroll<Rows / kTogether>([&](auto batch) VLM_LAMBDA {
-    const Int8Block* block = blocks + batch * kTogether;
-    const auto products = dot_codes<Bits, kTogether>(
-        group.words, [&](int row) VLM_LAMBDA { return &block[row].codes[first]; });
-    unroll<kTogether>([&](auto row) VLM_LAMBDA {
-      F32& total = totals[batch * kTogether + row];
-      total = add_product(total, group, products[row], block[row], first);
-      pin(total);
-    });
-  });
-}
-
-/// The same for the remainders of those rows that `wanted` has a byte of ones for. Every strip
-/// takes the same branches here, so they are soon predicted.
-template <int Bits, int Size>
-VLM_INLINE void add_remainders(float* sums, const Codes<Bits, Size>& group, Int8Rows input,
-                               std::uint64_t wanted, int first) {
-  for (auto rows = load<std::uint64_t>(input.has_remainder) & wanted; rows != 0; rows &= rows - 1) {
-    const Index row = __builtin_ctzll(rows) / 8;
-    const Int8Block& block = input.remainders[row];
-    const I32 product =
-        dot_codes<Bits, 1>(group.words, [&](int) VLM_LAMBDA { return &block.codes[first]; })[0];
-    store(sums + row * kLanes,
-          add_product(load(sums + row * kLanes), group, product, block, first));
-  }
-}
-
-template <std::size_t Rows>
-VLM_INLINE void add_group(std::array<F32, Rows>& totals, const Floats& group,
-                          const FloatBlock* blocks, int first) {
-  // A short chain of its own for each group, so that groups overlap even when there is one row.
-  std::array<F32, Rows> sums;
-  unroll<Floats::kSize * Rows>([&](auto step) VLM_LAMBDA {
-    const F32 weights = group.values[step / Rows];
-    const F32 x = splat(blocks[step % Rows].values[first + step / Rows]);
-    sums[step % Rows] = step < Rows ? weights * x : fma(weights, x, sums[step % Rows]);
-  });
-  unroll<Rows>([&](auto row) VLM_LAMBDA {
-    totals[row] += sums[row];
-    pin(totals[row]);
-  });
-}
-
-/// A pass for up to `Rows` rows.
 template <WeightFormat Format, int Rows>
-[[gnu::noinline]] void multiply_rows(const Strip& strip, BlockedRows input, float* sums) {
-  constexpr Index kBytes = kStepBytes<Format>;
+[[gnu::noinline]] void multiply_blocks(const Strip& strip, const std::byte* ahead,
+                                       const BlockedRows& input, float* sums) {
+  Pass<Rows> pass(input, sums, strip.col);
   Blocks blocks{strip.data, strip.stride};
-  // The rows of a strip are too many and too short for the hardware to follow. But together they
-  // are one run of memory, and so is the next strip, which is fetched in order meanwhile.
-  const std::byte* ahead = strip.data + kLanes * strip.stride;
-  const std::uint64_t wanted = ~std::uint64_t{0} >> 8 * (8 - input.rows);
-  std::array<F32, Rows> totals{};
-  unroll<Rows>([&](auto row) VLM_LAMBDA { store(sums + row * kLanes, F32{}); });
-  Index start = 0;
   for (Index steps = strip.cols / kStepWeights<Format>; steps > 0; --steps) {
     Decoder<Format>::decode(blocks, [&]<class Group>(int first, const Group& group) VLM_LAMBDA {
-      constexpr Index kShare = kLanes * kBytes * Group::kSize / kStepWeights<Format>;
-      unroll<ceil_div(kShare, kCacheLine)>([&](auto line)
-                                               VLM_LAMBDA { prefetch(ahead + line * kCacheLine); });
-      ahead += kShare;
-      const Index block = start + first / kBlockSize * input.stride;
-      if constexpr (is_quantized(Format)) {
-        add_group(totals, group, input.codes.blocks + block, first % kBlockSize);
-        add_remainders(sums, group, input.codes + block, wanted, first % kBlockSize);
-      } else {
-        add_group(totals, group, input.floats + block, first % kBlockSize);
-      }
+      fetch_in_order<kShareOfStrip<Format, Group>>(ahead);
+      pass.add(first, group);
     });
-    blocks.data += kBytes;
-    start += kStepWeights<Format> / kBlockSize * input.stride;
+    blocks.data += kStepBytes<Format>;
+    pass.advance(kStepWeights<Format>);
   }
-  unroll<Rows>([&](auto row) VLM_LAMBDA {
-    store(sums + row * kLanes, load(sums + row * kLanes) + totals[row]);
-  });
+  pass.finish();
 }
 
-void multiply(const Strip& strip, const BlockedRows& input, float* sums) {
-  with_format(strip.format, [&](auto format) {
-    for (Index row = 0; row < input.rows; row += kStreamRows) {
-      const Index rows = min(kStreamRows, input.rows - row);
-      const auto pass = rows > 4   ? multiply_rows<format, kStreamRows>
-                        : rows > 2 ? multiply_rows<format, 4>
-                        : rows > 1 ? multiply_rows<format, 2>
-                                   : multiply_rows<format, 1>;
-      pass(strip, {input.floats + row, input.codes + row, rows, input.stride}, sums + row * kLanes);
-    }
-  });
+template <class Group, int Rows>
+[[gnu::noinline]] void multiply_stage(const Stage& stage, Index col, const BlockedRows& input,
+                                      float* sums) {
+  constexpr int kGroups = kBlockSize / Group::kSize;
+  Pass<Rows> pass(input, sums, col);
+  const Index groups = stage.cols / Group::kSize;
+  for (Index index = 0; index < groups; index += kGroups, pass.advance(kBlockSize)) {
+    unroll<kGroups>([&](auto i) VLM_LAMBDA {
+      pass.add(i * Group::kSize, read_group<Group>(stage, index + i));
+    });
+  }
+  pass.finish();
+}
+
+/// Calls body(Constant<room>, rows, sums) for as many of the input's rows at a time as a Pass
+/// takes.
+VLM_INLINE void for_each_pass(const BlockedRows& input, float* sums, const auto& body) {
+  for (Index row = 0; row < input.rows; row += kStreamRows) {
+    const BlockedRows rows{input.floats + row, input.codes + row,
+                           min(kStreamRows, input.rows - row), input.stride};
+    with_one_of<1, 2, 4, kStreamRows>(rows.rows == 3 ? 4 : rows.rows, [&](auto room) VLM_LAMBDA {
+      body(room, rows, sums + row * kLanes);
+    });
+  }
+}
+
+void multiply(const Strip& strip, const BlockedRows& input, Ahead& ahead, float* sums) {
+  const WeightMatrix& matrix = *strip.matrix;
+  if (matrix.format <= kLastCommonFormat && !matrix.row_factors) {
+    return for_each_pass(
+        input, sums, [&]<class Room>(Room, const BlockedRows& rows, float* to) VLM_LAMBDA {
+          with_format<kLastCommonFormat>(matrix.format, [&](auto format) VLM_LAMBDA {
+            multiply_blocks<format, Room::value>(strip, ahead.next, rows, to);
+          });
+        });
+  }
+  Stage stage;
+  for (Index first = 0; first < strip.cols; first += kLongestStep) {
+    fill_stage(strip, first, stage, ahead);
+    for_each_pass(input, sums,
+                  [&]<class Room>(Room, const BlockedRows& rows, float* to) VLM_LAMBDA {
+                    with_group_type(stage, [&]<class Group>(std::type_identity<Group>) VLM_LAMBDA {
+                      multiply_stage<Group, Room::value>(stage, strip.col + first, rows, to);
+                    });
+                  });
+  }
 }
 
 void finish(const float* sums, const Epilogue& epilogue) {

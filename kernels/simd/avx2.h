@@ -40,6 +40,41 @@ VLM_INLINE U32 load_runs(const std::byte* first, Index stride) {
   return as<U32>(_mm256_set_m128i(load<__m128i>(first + stride), load<__m128i>(first)));
 }
 
+VLM_INLINE U32 splat_run(const void* bytes) {
+  return as<U32>(_mm256_broadcastsi128_si256(load<__m128i>(bytes)));
+}
+
+VLM_INLINE U32 look_up_bytes(U32 runs, U32 indices) {
+  return as<U32>(_mm256_shuffle_epi8(as<__m256i>(runs), as<__m256i>(indices)));
+}
+
+VLM_INLINE U32 gather(const void* table, U32 indices) {
+  return as<U32>(_mm256_i32gather_epi32(static_cast<const int*>(table), as<__m256i>(indices), 4));
+}
+
+template <int Count>
+VLM_INLINE U32 look_up_words(const void* table, U32 indices) {
+  if constexpr (Count == 16) {
+    const auto half = [&](Index offset) VLM_LAMBDA {
+      return _mm256_permutevar8x32_ps(load(static_cast<const std::byte*>(table) + offset),
+                                      as<__m256i>(indices));
+    };
+    return as<U32>(_mm256_blendv_ps(half(0), half(32), as<F32>(indices << 28)));
+  } else {
+    return gather(table, indices);
+  }
+}
+
+template <int Count>
+VLM_INLINE Pair look_up_halves(const std::uint16_t* table, const Pair& indices) {
+  const auto halves = [&](U32 places)
+                          VLM_LAMBDA { return gather(table, places >> 1) >> (places << 4 & 16); };
+  const auto both = [&](U32 places) VLM_LAMBDA {
+    return (halves(places & 0xFFFF) & 0xFFFF) | halves(places >> 16) << 16;
+  };
+  return {both(indices[0]), both(indices[1])};
+}
+
 #if defined(__AVXVNNI__)
 
 inline constexpr int kInt8Bias = 128;

@@ -32,6 +32,57 @@ VLM_INLINE U32 load_runs(const std::byte* first, Index stride) {
   return as<U32>(_mm512_mask_broadcast_i32x4(runs, 0xF000, load<__m128i>(first + 3 * stride)));
 }
 
+VLM_INLINE U32 splat_run(const void* bytes) {
+  return as<U32>(_mm512_broadcast_i32x4(load<__m128i>(bytes)));
+}
+
+VLM_INLINE U32 look_up_bytes(U32 runs, U32 indices) {
+  return as<U32>(_mm512_shuffle_epi8(as<__m512i>(runs), as<__m512i>(indices)));
+}
+
+VLM_INLINE U32 gather(const void* table, U32 indices) {
+  return as<U32>(_mm512_i32gather_epi32(as<__m512i>(indices), table, 4));
+}
+
+// Trees of permutations, which outrun gathers.
+template <int Count>
+VLM_INLINE U32 look_up_words(const void* table, U32 indices) {
+  const auto* vectors = static_cast<const std::byte*>(table);
+  const auto i = as<__m512i>(indices);
+  if constexpr (Count == 16) {
+    return as<U32>(_mm512_permutexvar_epi32(i, load<__m512i>(vectors)));
+  } else if constexpr (Count == 32) {
+    return as<U32>(
+        _mm512_permutex2var_epi32(load<__m512i>(vectors), i, load<__m512i>(vectors + 64)));
+  } else {
+    const U32 lower = look_up_words<Count / 2>(vectors, indices);
+    const U32 upper = look_up_words<Count / 2>(vectors + Index{2} * Count, indices);
+    return (indices & Count / 2) != 0 ? upper : lower;
+  }
+}
+
+template <int Count>
+VLM_INLINE Pair look_up_halves(const std::uint16_t* table, const Pair& indices) {
+  Pair found;
+  if constexpr (Count == 64) {
+    unroll<2>([&](auto i) VLM_LAMBDA {
+      found[i] = as<U32>(_mm512_permutex2var_epi16(load<__m512i>(table), as<__m512i>(indices[i]),
+                                                   load<__m512i>(table + 32)));
+    });
+  } else {
+    const Pair lower = look_up_halves<Count / 2>(table, indices);
+    const Pair upper = look_up_halves<Count / 2>(table + Count / 2, indices);
+    unroll<2>([&](auto i) VLM_LAMBDA {
+      const __mmask32 is_upper =
+          _mm512_test_epi16_mask(as<__m512i>(indices[i]), _mm512_set1_epi16(Count / 2));
+      found[i] =
+          as<U32>(_mm512_mask_blend_epi16(is_upper, as<__m512i>(lower[i]), as<__m512i>(upper[i])));
+      pin(found[i]);
+    });
+  }
+  return found;
+}
+
 // Given the intrinsics, GCC 12 copies each accumulator out and back on every step.
 VLM_INLINE I32 dot_int8(I32 sums, U32 weights, U32 activations) {
   asm("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(weights), "v"(activations));

@@ -19,5 +19,28 @@ VLM_INLINE void store_first(float* to, F32 x, int count) {
 }
 
 VLM_INLINE U32 load_runs(const std::byte* first, Index /*stride*/) { return load<U32>(first); }
+VLM_INLINE U32 splat_run(const void* bytes) { return load<U32>(bytes); }
+
+VLM_INLINE U32 gather(const void* table, U32 indices) {
+  const auto word = [&](int lane) VLM_LAMBDA {
+    return load<std::uint32_t>(static_cast<const std::byte*>(table) + Index{4} * indices[lane]);
+  };
+  return U32{word(0), word(1), word(2), word(3)};
+}
+
+template <int Count>
+VLM_INLINE U32 look_up_words(const void* table, U32 indices) {
+  return gather(table, indices);
+}
+
+template <int Count>
+VLM_INLINE Pair look_up_halves(const std::uint16_t* table, const Pair& indices) {
+  using Halves = std::uint16_t __attribute__((vector_size(16)));
+  const auto halves = [&](Halves i) VLM_LAMBDA {
+    return as<U32>(Halves{table[i[0]], table[i[1]], table[i[2]], table[i[3]], table[i[4]],
+                          table[i[5]], table[i[6]], table[i[7]]});
+  };
+  return {halves(as<Halves>(indices[0])), halves(as<Halves>(indices[1]))};
+}
 
 }  // namespace vlm::kernels::VLM_ISA

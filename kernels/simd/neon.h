@@ -21,6 +21,10 @@ VLM_INLINE I32 widen(I8 bytes) {
   return vmovl_s16(vget_low_s16(vmovl_s8(twice)));
 }
 
+VLM_INLINE U32 look_up_bytes(U32 runs, U32 indices) {
+  return as<U32>(vqtbl1q_u8(as<uint8x16_t>(runs), as<uint8x16_t>(indices)));
+}
+
 /// A plain load, which unlike a broadcast takes no turn in the vector units.
 VLM_INLINE U32 load_lowest_lane(const std::uint32_t* word) {
   U32 vector;

@@ -34,6 +34,14 @@ VLM_INLINE U16 to_halves(F32 x) {
 
 VLM_INLINE I32 widen(I8 bytes) { return convert<I32>(bytes); }
 
+/// Too long to be worth inlining where the baseline has no such instruction.
+[[gnu::noinline]] inline U32 look_up_bytes(U32 runs, U32 indices) {
+  const auto table = as<std::array<std::uint8_t, 16>>(runs);
+  auto bytes = as<std::array<std::uint8_t, 16>>(indices);
+  for (std::uint8_t& byte : bytes) byte = table[byte];
+  return as<U32>(bytes);
+}
+
 VLM_INLINE I32 dot_int8(I32 sums, U32 weights, U32 activations) {
   using Signed = std::int16_t __attribute__((vector_size(kLanes * 4)));
   using Unsigned = std::uint16_t __attribute__((vector_size(kLanes * 4)));

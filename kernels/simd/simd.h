@@ -9,6 +9,11 @@
 //   widen                       signed bytes to lanes
 //   load_first, store_first     fewer than kLanes floats; the other lanes load as zero
 //   load_runs(first, stride)    16 bytes from each of kLanes / 4 places
+//   splat_run(bytes)            the same 16 bytes in each of those places
+//   look_up_bytes(runs, i)      for each byte of `i`, which is under 16, that byte of its run
+//   gather(table, i)            for each lane, that word of a table
+//   look_up_words<N>(table, i)  the same for a table of N words, a power of two from 16
+//   look_up_halves<N>(table, i) for each half of two vectors' lanes, that one of N halves, from 64
 //   dot_int8(sums, w, a)        adds the four products of each lane's bytes. `a` is from -127 to
 //                               127, and `w` is a signed byte plus kInt8Bias
 //

@@ -39,6 +39,13 @@ VLM_INLINE void unroll(const Body& body) {
   (std::make_integer_sequence<int, Count>{});
 }
 
+/// Calls body(0) to body(Count - 1) in a loop that stays one, which keeps the code small.
+template <int Count, class Body>
+VLM_INLINE void for_each_index(const Body& body) {
+#pragma GCC unroll 1
+  for (int index = 0; index < Count; ++index) body(index);
+}
+
 /// Calls body(Constant<value>), for a value from 1 to Most.
 template <int Most, class Body>
 VLM_INLINE void with_constant(Index value, const Body& body) {
@@ -46,6 +53,15 @@ VLM_INLINE void with_constant(Index value, const Body& body) {
     if (value < Most) return with_constant<Most - 1>(value, body);
   }
   body(Constant<Most>{});
+}
+
+/// Calls body(Constant<value>), for a value that is one of these.
+template <int First, int... Others, class Body>
+VLM_INLINE void with_one_of(Index value, const Body& body) {
+  if constexpr (sizeof...(Others) > 0) {
+    if (value != First) return with_one_of<Others...>(value, body);
+  }
+  body(Constant<First>{});
 }
 
 /// Neither loads nor stores need alignment.
@@ -95,6 +111,16 @@ VLM_INLINE Vector shuffle(Vector a, Vector b, Source /*source*/) {
   (std::make_integer_sequence<int, sizeof a / sizeof a[0]>{});
 }
 
+/// The lower or upper half of a vector.
+template <int Upper, class Vector>
+VLM_INLINE auto half_of(Vector vector) {
+  constexpr int kCount = sizeof vector / sizeof vector[0] / 2;
+  return [&]<int... I>(std::integer_sequence<int, I...>) VLM_LAMBDA {
+    return __builtin_shufflevector(vector, vector, (Upper * kCount + I)...);
+  }
+  (std::make_integer_sequence<int, kCount>{});
+}
+
 /// Each lane trades places with the one whose number differs in the bit `Distance`.
 template <int Distance, class Vector>
 VLM_INLINE Vector swap_lanes(Vector vector) {
@@ -124,6 +150,30 @@ VLM_INLINE auto sum_of_lanes(Vector vector) {
 template <class Vector>
 VLM_INLINE auto max_of_lanes(Vector vector) {
   return reduce(vector, [](Vector a, Vector b) VLM_LAMBDA { return max(a, b); })[0];
+}
+
+/// The bits of `set` where `mask` has ones, and elsewhere those of `clear`.
+VLM_INLINE U32 select_bits(std::uint32_t mask, U32 set, U32 clear) {
+  return clear ^ ((set ^ clear) & mask);
+}
+
+using Pair = std::array<U32, 2>;
+
+/// In each lane, the bytes of `even` and `odd` in turn: the first four, and the last four.
+VLM_INLINE Pair zip_bytes(U32 even, U32 odd) {
+  using Bytes = std::uint8_t __attribute__((vector_size(kLanes * 4)));
+  const auto zip = [&]<int Half>(Constant<Half>) VLM_LAMBDA {
+    return as<F32>(shuffle(as<Bytes>(even), as<Bytes>(odd), [](int i) {
+      return i / 16 * 16 + Half * 8 + i % 16 / 2 + i % 2 * 4 * kLanes;
+    }));
+  };
+  const F32 low = zip(Constant<0>{});
+  const F32 high = zip(Constant<1>{});
+  const auto words = [&]<int Which>(Constant<Which>) VLM_LAMBDA {
+    return as<U32>(shuffle(
+        low, high, [](int i) { return i / 4 * 4 + i % 2 * 2 + Which + i % 4 / 2 * kLanes; }));
+  };
+  return {words(Constant<0>{}), words(Constant<1>{})};
 }
 
 /// Four vectors. ISAs shuffle cheaply within 16 bytes, so that is the unit of transposition.

@@ -15,9 +15,7 @@ using test::RandomRows;
 using test::RandomWeights;
 using test::Reference;
 
-WeightFormat every_format() {
-  return static_cast<WeightFormat>(GENERATE(range(std::size_t{0}, kWeightFormats.size())));
-}
+synthetic::Storage every_storage() { return GENERATE(from_range(synthetic::Storage::all())); }
 
 /// The error of a sum, as a share of |x| |w| / sqrt(depth), which is the size of a typical one.
 /// Rounding errors are independent, and these are about six deviations of their total.
@@ -25,35 +23,72 @@ constexpr double kF32Error = 2e-5;
 constexpr double kBf16Error = 6 * 0x1p-8 * 0.6;      // Both operands keep 8 bits.
 constexpr double kInt8Error = 6 * 4.5 / 127 * 0.41;  // Steps of 4.5 deviations / 127, in both.
 
-double worst_error(const Reference& input, const Reference& weights, ConstRows output) {
-  const Reference typical = input.rowwise().norm() * weights.rowwise().norm().transpose() /
-                            std::sqrt(static_cast<double>(input.cols()));
-  const Reference error = test::to_reference(output) - input.lazyProduct(weights.transpose());
-  return error.cwiseAbs().cwiseQuotient(typical).maxCoeff<Eigen::PropagateNaN>();
-}
+class Expected {
+ public:
+  Expected(const Reference& input, const Reference& weights)
+      : sums_(input.lazyProduct(weights.transpose())),
+        typical_(input.rowwise().norm() * weights.rowwise().norm().transpose() /
+                 std::sqrt(static_cast<double>(input.cols()))) {}
 
-TEST_CASE("weights decode to their formats' values") {
-  const WeightFormat format = every_format();
-  CAPTURE(info(format).name);
+  double worst_error(ConstRows output) const {
+    const Reference error = test::to_reference(output) - sums_;
+    return error.cwiseAbs().cwiseQuotient(typical_.cwiseMax(1e-30)).maxCoeff<Eigen::PropagateNaN>();
+  }
+
+ private:
+  Reference sums_;
+  Reference typical_;
+};
+
+TEST_CASE("weights and slices of them decode to their formats' values") {
+  const synthetic::Storage storage = every_storage();
+  const Index cols = round_up(GENERATE(301, 336, 768), storage.block_weights());
+  const auto [first, rows] = GENERATE(table<Index, Index>({{0, 149}, {115, 34}, {16, 32}}));
+  CAPTURE(storage.name(), cols, first);
   std::mt19937_64 random(1);
-  const Index cols = is_quantized(format) ? 3 * 256 : 301;
-  const RandomWeights weights(format, 21, cols, random);
-  const Reference expected = weights.reference();
+  const RandomWeights weights(storage, 149, cols, random);
+  const WeightMatrix slice = weights.matrix().slice_rows(first, rows);
+  const Reference expected = weights.reference().middleRows(first, rows);
   const auto error = [](ConstRows got, const Reference& wanted) {
     return (test::to_reference(got) - wanted).cwiseAbs().maxCoeff<Eigen::PropagateNaN>();
   };
 
-  CHECK(error({to_floats(weights.matrix()).data(), 21, cols}, expected) < 1e-6);
-  const RandomRows reversed(21, cols, random);
-  const RandomRows transposed(cols, 21, random);
+  CHECK(error({to_floats(slice).data(), rows, cols}, expected) < 1e-6);
+  const RandomRows reversed(rows, cols, random);
+  const RandomRows transposed(cols, rows, random);
   Compute compute(2, Precision::Fast, test::tested_isa());
   compute.run([&] {
     gather_rows(
-        compute, weights.matrix(), [](Index row) { return 20 - row; }, reversed.view());
-    transpose(compute, weights.matrix(), transposed.view());
+        compute, slice, [&](Index row) { return slice.rows - 1 - row; }, reversed.view());
+    transpose(compute, slice, transposed.view());
   });
   CHECK(error(reversed.view(), expected.colwise().reverse()) < 1e-6);
   CHECK(error(transposed.view(), expected.transpose()) < 1e-6);
+}
+
+TEST_CASE("a slice needs only the bytes that it lists, and they can be moved") {
+  const synthetic::Storage storage = every_storage();
+  const Index cols = round_up(GENERATE(301, 512), storage.block_weights());
+  CAPTURE(storage.name(), cols);
+  std::mt19937_64 random(7);
+  const RandomWeights weights(storage, 200, cols, random);
+  const WeightMatrix slice = weights.matrix().slice_rows(136, 32);
+  WeightMatrix moved = slice;
+  std::deque<test::GuardedBytes> copies;
+  for_each_array(moved, [&](const std::byte*& start, Index bytes) {
+    const std::span copy = copies.emplace_back(bytes).bytes();
+    std::copy_n(start, bytes, copy.begin());
+    start = copy.data();
+  });
+  CHECK(moved.data != slice.data);
+  const RandomRows before(cols, 32, random);
+  const RandomRows after(cols, 32, random);
+  Compute compute(1, Precision::Fast, test::tested_isa());
+  compute.run([&] {
+    transpose(compute, slice, before.view());
+    transpose(compute, moved, after.view());
+  });
+  CHECK(test::same_bits(before.view(), after.view()));
 }
 
 TEST_CASE("every finite f16 decodes exactly, subnormals included") {
@@ -75,27 +110,108 @@ TEST_CASE("every finite f16 decodes exactly, subnormals included") {
 }
 
 TEST_CASE("products are within their arithmetic's rounding") {
-  const WeightFormat format = every_format();
+  const synthetic::Storage storage = every_storage();
   const auto [rows, outputs, depth] = GENERATE(table<Index, Index, Index>(
-      {{1, 1, 1}, {2, 70, 588}, {3, 16, 96}, {13, 131, 160}, {50, 33, 2500}}));
-  const RowMode mode = GENERATE(RowMode::Few, RowMode::Many);
-  const Precision precision = GENERATE(Precision::Fast, Precision::Exact);
-  CAPTURE(info(format).name, rows, outputs, depth, mode, precision);
+      {{1, 1, 1}, {2, 70, 588}, {3, 16, 96}, {13, 131, 176}, {1, 304, 640}, {50, 33, 2500}}));
+  CAPTURE(storage.name(), rows, outputs, depth);
 
   std::mt19937_64 random(2);
-  const RandomWeights weights(format, outputs, round_up(depth, info(format).block_weights), random);
+  const RandomWeights weights(storage, outputs, round_up(depth, storage.block_weights()), random);
   const RandomRows input(rows, weights.matrix().cols, random);
+  const Expected expected(input.reference(), weights.reference());
   const RandomRows output(rows, outputs, random);
-  Compute compute(2, precision, test::tested_isa());
-  compute.run([&] {
-    multiply(compute, input.view(), {{Linear(weights.matrix(), {}), output.view()}}, mode);
-  });
+  for (const Precision precision : {Precision::Fast, Precision::Exact}) {
+    Compute compute(2, precision, test::tested_isa());
+    compute.run([&] {
+      const Linear stored(weights.matrix(), {});
+      for (const RowMode mode : {RowMode::Few, RowMode::Many}) {
+        CAPTURE(precision, mode);
+        multiply(compute, input.view(), {{stored, output.view()}}, mode);
+        const double allowed = precision == Precision::Exact    ? kF32Error
+                               : is_quantized(storage.format()) ? kInt8Error
+                               : mode == RowMode::Many          ? kBf16Error
+                                                                : kF32Error;
+        CHECK(expected.worst_error(output.view()) < allowed);
+      }
+      multiply(compute, input.view(),
+               {{Linear(compute, weights.matrix(), {}, Arithmetic::Int8), output.view()}});
+      CHECK(expected.worst_error(output.view()) <
+            (precision == Precision::Exact ? kF32Error : kInt8Error));
+    });
+  }
+}
 
-  const double allowed = precision == Precision::Exact ? kF32Error
-                         : is_quantized(format)        ? kInt8Error
-                         : mode == RowMode::Many       ? kBf16Error
-                                                       : kF32Error;
-  CHECK(worst_error(input.reference(), weights.reference(), output.view()) < allowed);
+TEST_CASE("streamed products with activations that int8 holds exactly are nearly exact") {
+  const synthetic::Storage storage = every_storage();
+  CAPTURE(storage.name());
+  std::mt19937_64 random(8);
+  const RandomWeights weights(storage, 80, 768, random);
+  const RandomRows input(3, 768, random);
+  for (float& value : std::span(input.view().data, Index{3} * 768)) value = value < 0 ? -1 : 1;
+  const RandomRows output(3, 40, random);
+  Compute compute(2, Precision::Fast, test::tested_isa());
+  compute.run([&] {
+    multiply(compute, input.view(),
+             {{Linear(weights.matrix().slice_rows(24, 40), {}), output.view()}}, RowMode::Few);
+  });
+  // Six deviations of rounding to the fine steps of Levels, for weights half the largest.
+  constexpr double kLevelError = 6 * 0.29 / Levels::kMiddle * 2;
+  CHECK(Expected(input.reference(), weights.reference().middleRows(24, 40))
+            .worst_error(output.view()) <
+        (weights.matrix().split.levels.any_fine ? kLevelError : kF32Error));
+}
+
+TEST_CASE("each stacked matrix is multiplied by its factor") {
+  const synthetic::Storage storage =
+      GENERATE(synthetic::Storage(WeightFormat::NVFP4), WeightFormat::F8_E4M3, WeightFormat::Q4_K,
+               synthetic::kSplitMethods.back());
+  const RowMode mode = GENERATE(RowMode::Few, RowMode::Many);
+  CAPTURE(storage.name(), mode);
+  std::mt19937_64 random(9);
+  const RandomWeights weights(storage, 72, 512, random);
+  constexpr std::array kFactors{0.01F, -3.0F, 50.0F};
+  WeightMatrix stack = weights.matrix();
+  stack.row_factors = {std::as_bytes(std::span(kFactors)), EntryType::F32, 1, 0, 24};
+  Reference scaled = weights.reference();
+  for (Index row = 0; row < 72; ++row) scaled.row(row) *= kFactors[row / 24];
+  const RandomRows input(5, 512, random);
+  const RandomRows output(5, 56, random);
+  Compute compute(2, Precision::Fast, test::tested_isa());
+  compute.run([&] {
+    multiply(compute, input.view(), {{Linear(stack.slice_rows(16, 56), {}), output.view()}}, mode);
+  });
+  CHECK(Expected(input.reference(), scaled.bottomRows(56)).worst_error(output.view()) < kInt8Error);
+}
+
+TEST_CASE("matrices that share an input may each have their own order of columns") {
+  const RowMode mode = GENERATE(RowMode::Few, RowMode::Many);
+  const bool same_order = GENERATE(false, true);
+  CAPTURE(mode, same_order);
+  const auto& method =
+      *std::ranges::find(synthetic::kSplitMethods, "gptq4-desc-act", &synthetic::SplitMethod::name);
+  std::mt19937_64 random(10);
+  const RandomWeights first(method, 80, 384, random);
+  const RandomWeights second(method, 40, 384, random);
+  const Linear up(first.matrix().slice_rows(0, 40), {});
+  const Linear gate(same_order ? first.matrix().slice_rows(40, 40) : second.matrix(), {});
+  const RandomRows input(3, 384, random);
+  const RandomRows output(3, 120, random);
+  const auto part = [&](Index index) { return output.view().slice_cols(40 * index, 40); };
+  Compute compute(2, Precision::Exact, test::tested_isa());
+  compute.run([&] {
+    multiply(compute, input.view(),
+             {{up, part(0)}, {gate, part(1)}, {.linear = up, .output = part(2), .gate = &gate}},
+             mode);
+  });
+  CHECK_FALSE(up.order().empty());
+  const Reference gates =
+      same_order ? Reference(first.reference().bottomRows(40)) : second.reference();
+  CHECK(Expected(input.reference(), first.reference().topRows(40)).worst_error(part(0)) <
+        kF32Error);
+  CHECK(Expected(input.reference(), gates).worst_error(part(1)) < kF32Error);
+  const Reference gated = test::to_reference(part(0)).cwiseProduct(
+      test::to_reference(part(1)).unaryExpr([](double x) { return x / (1 + std::exp(-x)); }));
+  CHECK(test::to_reference(part(2)).isApprox(gated, kF32Error));
 }
 
 TEST_CASE("packed products are within their arithmetic's rounding, despite outliers") {
@@ -118,7 +234,7 @@ TEST_CASE("packed products are within their arithmetic's rounding, despite outli
     multiply(compute, input.view(),
              {{Linear(compute, weights.matrix(), {}, arithmetic), output.view()}});
   });
-  CHECK(worst_error(input.reference(), weights.reference(), output.view()) < allowed);
+  CHECK(Expected(input.reference(), weights.reference()).worst_error(output.view()) < allowed);
 }
 
 TEST_CASE("biases, activations, gates and residuals are applied") {
@@ -165,11 +281,11 @@ TEST_CASE("biases, activations, gates and residuals are applied") {
 }
 
 TEST_CASE("a row's result depends on neither the other rows, the threads nor the tuning") {
-  const WeightFormat format = every_format();
+  const synthetic::Storage storage = every_storage();
   const RowMode mode = GENERATE(RowMode::Few, RowMode::Many);
-  CAPTURE(info(format).name, mode);
+  CAPTURE(storage.name(), mode);
   std::mt19937_64 random(5);
-  const RandomWeights weights(format, 70, 2560, random);
+  const RandomWeights weights(storage, 70, 2560, random);
   const Linear linear(weights.matrix(), {});
   const RandomRows input(21, 2560, random);
   const RandomRows together(21, 70, random);

@@ -4,15 +4,18 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <cmath>
 #include <cstdlib>
 #include <cstring>
 
-#include "bench/random_weights.h"
+#include "bench/random_matrices.h"
 
 namespace vlm::test {
 namespace {
 
-using kernels::WeightFormat;
+using kernels::CodeLayout;
+using kernels::CodeType;
+using kernels::EntryType;
 
 template <class T>
 T read(const std::byte* from) {
@@ -21,39 +24,91 @@ T read(const std::byte* from) {
   return value;
 }
 
-/// Weight `i` of a block.
-double decode(WeightFormat format, const std::byte* block, int i) {
-  const auto half = [&](int at) { return static_cast<double>(read<Eigen::half>(block + at)); };
-  const auto byte = [&](int at) { return std::to_integer<int>(block[at]); };
-  const auto signed_byte = [&](int at) { return read<std::int8_t>(block + at); };
-  const auto nibble = [&](int at) { return byte(at + i % 16) >> (i / 16 * 4) & 15; };
-  const auto fifth = [&](int at) { return (byte(at + i / 8) >> (i % 8) & 1) * 16; };
-  const auto super_block = [&](int nibbles, int top) {
-    const int g = i / 32;
-    const int scale = g < 4 ? byte(4 + g) & 63 : (byte(8 + g) & 15) | byte(g) >> 6 << 4;
-    const int minimum = g < 4 ? byte(8 + g) & 63 : byte(8 + g) >> 4 | byte(4 + g) >> 6 << 4;
-    const int code = (byte(nibbles + g / 2 * 32 + i % 32) >> (g % 2 * 4) & 15) + top;
-    return half(0) * scale * code - half(2) * minimum;
-  };
-  switch (format) {
-    case WeightFormat::F32: return read<float>(block);
-    case WeightFormat::F16: return half(0);
-    case WeightFormat::BF16: return static_cast<double>(read<Eigen::bfloat16>(block));
-    case WeightFormat::Q8_0: return half(0) * signed_byte(2 + i);
-    case WeightFormat::Q4_0: return half(0) * (nibble(2) - 8);
-    case WeightFormat::Q4_1: return half(0) * nibble(4) + half(2);
-    case WeightFormat::Q5_0: return half(0) * (nibble(6) + fifth(2) - 16);
-    case WeightFormat::Q5_1: return half(0) * (nibble(8) + fifth(4)) + half(2);
-    case WeightFormat::Q4_K: return super_block(16, 0);
-    case WeightFormat::Q5_K: return super_block(48, (byte(16 + i % 32) >> (i / 32) & 1) * 16);
-    case WeightFormat::Q6_K: {
-      const int low = byte(i / 128 * 64 + i % 64) >> (i % 128 / 64 * 4) & 15;
-      const int high = byte(128 + i / 128 * 32 + i % 32) >> (i % 128 / 32 * 2) & 3;
-      return half(208) * signed_byte(192 + i / 16) * (low + 16 * high - 32);
-    }
-    case WeightFormat::Split: break;
+/// Field `index` of a stream whose words come from word(number).
+unsigned field(const auto& word, Index index, int bits) {
+  unsigned value = 0;
+  for (Index bit = (index + 1) * bits - 1; bit >= index * bits; --bit) {
+    value = 2 * value + (word(bit / 32) >> bit % 32 & 1);
   }
-  std::abort();
+  return value;
+}
+
+Index awq_place(Index row) { return row / 8 * 8 + std::array{0, 4, 1, 5, 2, 6, 3, 7}.at(row % 8); }
+
+double e4m3(unsigned byte) {
+  const int exponent = static_cast<int>(byte >> 3 & 15);
+  const double size =
+      exponent == 0 ? std::ldexp(byte & 7, -9) : std::ldexp(8 + (byte & 7), exponent - 10);
+  return byte < 128 ? size : -size;
+}
+
+double code_value(const kernels::WeightMatrix& matrix, Index row, Index col) {
+  const kernels::SplitLayout& split = matrix.split;
+  const auto byte = [&](Index at) { return std::to_integer<unsigned>(matrix.data[at]); };
+  const auto word = [&](Index at) { return read<std::uint32_t>(matrix.data + at); };
+  unsigned code = 0;
+  if (split.layout == CodeLayout::Words) {
+    code = field([&](Index i) { return word(i * split.stride + 4 * row); }, col, split.bits);
+  } else if (split.layout == CodeLayout::Awq) {
+    code = field([&](Index i) { return word(col * split.stride + 4 * i); }, awq_place(row), 4);
+  } else if (split.layout == CodeLayout::SwappedPairs) {
+    const Index place = row * matrix.cols + col;
+    code = place % 2 == 0 ? byte(place / 2) / 16 : byte(place / 2) % 16;
+  } else {
+    for (Index bit = (col + 1) * split.bits - 1; bit >= col * split.bits; --bit) {
+      code = 2 * code + (byte(row * split.stride + bit / 8) >> bit % 8 & 1);
+    }
+  }
+  if (split.type == CodeType::Level) return split.levels.values.at(code);
+  if (split.type == CodeType::E4M3) return e4m3(code);
+  return split.type == CodeType::Signed && code >= 128 ? code - 256.0 : code;
+}
+
+double entry_value(const kernels::SplitLayout& split, const kernels::Grid& grid, Index entry) {
+  const std::byte* at = &grid.bytes[entry * entry_bytes(grid.type)];
+  const Index byte = std::to_integer<int>(*at);
+  switch (grid.type) {
+    case EntryType::F16: return static_cast<double>(read<Eigen::half>(at));
+    case EntryType::BF16: return static_cast<double>(read<Eigen::bfloat16>(at));
+    case EntryType::E4M3: return e4m3(byte);
+    case EntryType::E8M0: return std::exp2(byte - 127);
+    case EntryType::I8: return read<std::int8_t>(at);
+    case EntryType::Nested:
+      return read<float>(split.nested.values + 4 * byte) *
+                 read<float>(split.nested.scales + entry / split.nested.block * 4) +
+             split.nested.offset;
+    default: return read<float>(at);
+  }
+}
+
+double grid_value(const kernels::SplitLayout& split, const kernels::Grid& grid, Index row,
+                  Index group) {
+  if (!grid) return 0;
+  const auto entry = [&](Index down, Index across) {
+    return down * grid.row_stride + across * grid.group_stride;
+  };
+  if (!is_packed(grid.type)) return entry_value(split, grid, entry(row / grid.block_rows, group));
+  const bool of_groups = grid.type == EntryType::FieldsOfGroups;
+  const auto word = [&](Index i) {
+    return read<std::uint32_t>(&grid.bytes[4 * (of_groups ? entry(row, i) : entry(i, group))]) +
+           split.zero_word_addend;
+  };
+  const Index index = of_groups ? group : grid.type == EntryType::AwqFields ? awq_place(row) : row;
+  return (field(word, index, split.bits) + split.zero_field_addend) % (1U << split.bits);
+}
+
+double split_weight(const kernels::WeightMatrix& matrix, Index row, Index col) {
+  const kernels::SplitLayout& split = matrix.split;
+  const Index group = split.column_groups != nullptr
+                          ? read<std::int32_t>(split.column_groups + 4 * col)
+                          : col / split.group_cols;
+  const double scale =
+      split.groups_cross_rows
+          ? entry_value(split, split.scales, (row * matrix.cols + col) / split.group_cols)
+          : grid_value(split, split.scales, row, group);
+  const double zero = split.zero + grid_value(split, split.zeros, row, group);
+  return (code_value(matrix, row, col) - zero) * scale * split.factor +
+         grid_value(split, split.biases, row, group);
 }
 
 }  // namespace
@@ -101,18 +156,17 @@ RandomRows::RandomRows(Index rows, Index cols, std::mt19937_64& random, float de
   synthetic::fill_normal(view_, random, deviation);
 }
 
-RandomWeights::RandomWeights(WeightFormat format, Index rows, Index cols, std::mt19937_64& random,
-                             float size)
-    : memory_(rows * stored_bytes(format, cols)),
-      matrix_{format, memory_.bytes().data(), rows, cols} {
-  synthetic::fill_weights(format, memory_.bytes(), random, size);
+RandomWeights::RandomWeights(synthetic::Storage storage, Index rows, Index cols,
+                             std::mt19937_64& random, float size) {
+  const auto allocate = [&](Index bytes) { return arrays_.emplace_back(bytes).bytes(); };
+  matrix_ = synthetic::MatrixMaker{allocate, random}.make(storage, rows, cols, size);
 }
 
 Reference RandomWeights::reference() const {
-  const WeightFormat format = matrix_.format;
+  if (!matrix_.is_split())
+    return to_reference({to_floats(matrix_).data(), matrix_.rows, matrix_.cols});
   return Reference::NullaryExpr(matrix_.rows, matrix_.cols, [&](Index row, Index col) {
-    return decode(format, matrix_.data + row * matrix_.row_bytes() + stored_bytes(format, col),
-                  static_cast<int>(col % info(format).block_weights));
+    return split_weight(matrix_, row, col);
   });
 }
 

@@ -2,10 +2,12 @@
 
 #include <Eigen/Core>
 #include <cstddef>
+#include <deque>
 #include <random>
 #include <span>
 
 #include "base/matrix.h"
+#include "bench/storage.h"
 #include "kernels/compute.h"
 #include "kernels/formats/weights.h"
 
@@ -48,18 +50,19 @@ class RandomRows {
   Rows view_;
 };
 
-/// Random weights before a guard page.
+/// Random weights, with a guard page after each of their arrays.
 class RandomWeights {
  public:
-  RandomWeights(kernels::WeightFormat format, Index rows, Index cols, std::mt19937_64& random,
+  RandomWeights(synthetic::Storage storage, Index rows, Index cols, std::mt19937_64& random,
                 float size = 1);
 
   const kernels::WeightMatrix& matrix() const { return matrix_; }
-  /// Decoded one weight at a time, with none of the kernels' code.
+  /// Split matrices are decoded one weight at a time, with none of the kernels' code. GGUF's types
+  /// get the portable decoder's values, which test_gguf_types.py compares with the gguf package's.
   Reference reference() const;
 
  private:
-  GuardedBytes memory_;
+  std::deque<GuardedBytes> arrays_;
   kernels::WeightMatrix matrix_;
 };
 

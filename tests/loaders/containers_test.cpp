@@ -121,8 +121,8 @@ TEST_CASE("A GGUF that is wrong is refused with the reason") {
     refused(ErrorCode::BadModel, {"incomplete"});
   }
   SECTION("a type known by name") {
-    matrix.type = 23;
-    refused(ErrorCode::Unsupported, {"matrix", "IQ4_XS"});
+    matrix.type = 15;
+    refused(ErrorCode::Unsupported, {"matrix", "Q8_K"});
   }
   SECTION("a type known by number, in a tensor whose name would break the line") {
     file.tensors["two\nlines"] = {{1}, "data", 139};
