@@ -17,6 +17,8 @@
 #include <set>
 #include <vector>
 
+#include "base/cgroups.h"
+
 namespace vlm {
 namespace {
 
@@ -120,22 +122,9 @@ int count_physical_cores(std::span<const int> cpus, const fs::path& root) {
 
 std::optional<double> cgroup_cpu_quota(const fs::path& root) {
   std::optional<double> smallest;
-  std::ifstream memberships(root / "proc/self/cgroup");
-  std::string id;
-  std::string controllers;
-  std::string path;
-  while (std::getline(memberships, id, ':') && std::getline(memberships, controllers, ':') &&
-         std::getline(memberships, path)) {
-    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) {
-      continue;
-    }
-    // A parent's quota binds its children too.
-    const fs::path mount = root / "sys/fs/cgroup" / controllers;
-    for (fs::path group = fs::path(path).relative_path();; group = group.parent_path()) {
-      if (const auto quota = quota_of_group(mount / group)) {
-        smallest = std::min(*quota, smallest.value_or(*quota));
-      }
-      if (group.empty()) break;
+  for (const fs::path& group : binding_cgroups("cpu", root)) {
+    if (const auto quota = quota_of_group(group)) {
+      smallest = std::min(*quota, smallest.value_or(*quota));
     }
   }
   return smallest;

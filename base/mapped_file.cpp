@@ -1,35 +1,18 @@
 #include "base/mapped_file.h"
 
-#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <cstdint>
-#include <new>
-#include <system_error>
 #include <utility>
 
+#include "base/descriptor.h"
 #include "base/error.h"
 
 namespace vlm {
 namespace {
-
-struct Descriptor {
-  explicit Descriptor(int opened) : value(opened) {}
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor() {
-    if (value >= 0) close(value);
-  }
-  int value;
-};
-
-[[noreturn]] void fail_to_read(const std::filesystem::path& path, int error) {
-  if (error == ENOMEM) throw std::bad_alloc();
-  fail(ErrorCode::Io, "cannot read {}: {}", path.string(), std::generic_category().message(error));
-}
 
 void advise_whole_pages(std::span<const std::byte> bytes, int advice) {
   const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
@@ -41,17 +24,16 @@ void advise_whole_pages(std::span<const std::byte> bytes, int advice) {
 }  // namespace
 
 MappedFile::MappedFile(std::filesystem::path path) : path_(std::move(path)) {
-  // Without O_NONBLOCK, opening a named pipe would wait for a writer.
-  const Descriptor file(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  const Descriptor file = open_to_read(path_);
   struct stat status {};
-  if (file.value < 0 || fstat(file.value, &status) != 0) fail_to_read(path_, errno);
+  if (fstat(file.get(), &status) != 0) fail_to_read(path_, errno);
   if (S_ISDIR(status.st_mode)) fail_to_read(path_, EISDIR);
   if (!S_ISREG(status.st_mode)) {
     fail(ErrorCode::Io, "cannot read {}: it is not a regular file", path_.string());
   }
   if (status.st_size == 0) return;
   const auto size = static_cast<std::size_t>(status.st_size);
-  void* mapping = mmap(nullptr, size, PROT_READ, MAP_SHARED, file.value, 0);
+  void* mapping = mmap(nullptr, size, PROT_READ, MAP_SHARED, file.get(), 0);
   if (mapping == MAP_FAILED) fail_to_read(path_, errno);
   bytes_ = {static_cast<const std::byte*>(mapping), size};
 }

@@ -1,6 +1,7 @@
 #include "base/memory.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cstdlib>
 #include <cstring>
@@ -41,5 +42,11 @@ void free_aligned(void* memory, std::size_t bytes) noexcept {
     ::operator delete (memory, std::align_val_t{kCacheLine});
   }
 }
+
+PageBlock::PageBlock(Index bytes)
+    : data_(static_cast<std::byte*>(map_huge_pages(round_up(bytes, sysconf(_SC_PAGESIZE)))),
+            Unmap{bytes}) {}
+
+void PageBlock::Unmap::operator()(std::byte* memory) const noexcept { munmap(memory, bytes); }
 
 }  // namespace vlm

@@ -15,6 +15,24 @@ inline constexpr Index kCacheLine = 64;
 void* allocate_aligned(std::size_t bytes);
 void free_aligned(void* memory, std::size_t bytes) noexcept;
 
+/// Memory straight from the system: it starts on a page, and is not rounded up to huge pages.
+class PageBlock {
+ public:
+  PageBlock() = default;
+  /// Throws std::bad_alloc.
+  explicit PageBlock(Index bytes);
+
+  std::byte* data() const { return data_.get(); }
+  Index size() const { return data_ ? data_.get_deleter().bytes : 0; }
+
+ private:
+  struct Unmap {
+    Index bytes;
+    void operator()(std::byte* memory) const noexcept;
+  };
+  std::unique_ptr<std::byte, Unmap> data_;
+};
+
 /// An array for kernels: aligned, and zero until written.
 template <class T>
 class Buffer {
