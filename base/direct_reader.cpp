@@ -81,6 +81,11 @@ bool DirectReader::is_finished(const Group& group) const {
   return group.unfinished_ == 0;
 }
 
+bool DirectReader::has_failed(const Group& group) const {
+  const std::scoped_lock lock(mutex_);
+  return group.unfinished_ == 0 && group.error_ != 0;
+}
+
 void DirectReader::wait(const Group& group) const {
   std::unique_lock lock(mutex_);
   finished_.wait(lock, [&] { return group.unfinished_ == 0; });

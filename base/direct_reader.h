@@ -38,6 +38,8 @@ class DirectReader {
   const std::byte* start(std::span<const std::byte> bytes, std::byte* room, Group& group);
 
   bool is_finished(const Group& group) const;
+  /// Whether it is finished, and a read failed.
+  bool has_failed(const Group& group) const;
   /// Throws an Io error if a read failed.
   void wait(const Group& group) const;
 
