@@ -13,6 +13,25 @@ struct SwigluWeights {
 };
 
 /// down(silu(min(gate(x), limit)) * clamp(up(x), -limit, limit))
+struct Swiglu {
+  kernels::Linear gate, up, down;
+  float limit;
+
+  /// The product that gives `down` its input.
+  kernels::Product widen(Rows hidden) const {
+    return {.linear = up, .output = hidden, .gate = &gate, .limit = limit};
+  }
+
+  /// Adds its result to `output`.
+  void add_to(kernels::Compute& compute, ConstRows input, Rows output, RowBuffer& scratch,
+              kernels::RowMode mode = kernels::RowMode::Many) const;
+};
+
+Swiglu in_place(const SwigluWeights& weights);
+Swiglu packed(kernels::Compute& compute, const SwigluWeights& weights,
+              kernels::Arithmetic arithmetic);
+
+/// A Swiglu as the half of a decoder's layer.
 std::unique_ptr<FeedForward> make_swiglu(const SwigluWeights& weights);
 
 }  // namespace vlm::models

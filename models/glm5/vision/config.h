@@ -1,0 +1,26 @@
+#pragma once
+
+#include <array>
+
+#include "loaders/checkpoint.h"
+#include "models/glm5/vision/canvas.h"
+
+namespace vlm::models {
+
+/// What the tensors of GLM's tower do not tell.
+struct GlmVisionConfig {
+  Index blocks = 0;
+  Index heads = 0;
+  Index patch_size = 0;
+  Index merge_side = 0;
+  float epsilon = 0;
+  float swiglu_limit = 0;
+  float rope_base = 0;
+  std::array<float, 3> pixel_mean{}, pixel_deviation{};
+  GlmCanvas canvas;
+};
+
+/// From a projector's GGUF, or from a whole safetensors checkpoint.
+GlmVisionConfig read_glm_vision_config(const loaders::Checkpoint& checkpoint);
+
+}  // namespace vlm::models

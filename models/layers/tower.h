@@ -1,0 +1,44 @@
+#pragma once
+
+// What vision towers have in common.
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "base/matrix.h"
+#include "kernels/compute.h"
+#include "models/layers/patch_grid.h"
+
+namespace vlm::models {
+
+/// Errors made in the first blocks grow the most, so those stay in bf16. Keeping only one doubles
+/// the tower's error on SmolVLM, which takes a quantized decoder past its budget.
+inline constexpr Index kFirstInt8Block = 3;
+
+constexpr kernels::Arithmetic block_arithmetic(Index block) {
+  return block < kFirstInt8Block ? kernels::Arithmetic::Bf16 : kernels::Arithmetic::Int8;
+}
+
+/// All the `held` blocks of the tower in `file`, or else `asked`, which must be within them.
+Index count_blocks_to_run(std::optional<Index> asked, Index held, std::string_view file);
+
+/// Cuts views into square patches of normalized pixels.
+class PatchCutter {
+ public:
+  /// The mean and the deviation are of values scaled to [0, 1].
+  PatchCutter(Index patch_size, const std::array<float, 3>& mean,
+              const std::array<float, 3>& deviation);
+
+  /// `pixels` has a row for each line of the view, of interleaved RGB bytes, and covers `grid`.
+  /// Returns a row for each patch, in the order channel, y, x.
+  Rows cut(kernels::Compute& compute, MatrixView<const std::uint8_t> pixels, PatchGrid grid,
+           RowBuffer& buffer) const;
+
+ private:
+  Index patch_size_;
+  std::array<std::array<float, 256>, 3> levels_{};
+};
+
+}  // namespace vlm::models
