@@ -52,8 +52,8 @@ class GlmTower {
   ~GlmTower();
 
   /// `pixels` has a row for each line of the image, of interleaved RGB bytes, and covers `grid`.
-  /// Writes a token for each square of patches, row by row. It works in 24 KB a patch at GLM's
-  /// width, and keeps none of that.
+  /// Writes a token for each square of patches, row by row. Its buffers take 24 KB a patch at
+  /// GLM's width, so it frees them before it returns.
   void encode(kernels::Compute& compute, MatrixView<const std::uint8_t> pixels, PatchGrid grid,
               Rows tokens) const;
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <limits>
 #include <memory>
 
 #include "models/layers/decoder.h"
@@ -9,7 +8,7 @@ namespace vlm::models {
 
 struct SwigluWeights {
   LinearWeights gate, up, down;
-  float limit = std::numeric_limits<float>::infinity();
+  float limit = kernels::kNoLimit;
 };
 
 /// down(silu(min(gate(x), limit)) * clamp(up(x), -limit, limit))

@@ -13,7 +13,7 @@ namespace vlm::models {
 
 struct MixtureWeights {
   RouterWeights router;
-  /// All of one shape, in any formats. They may be slices of stacked tensors.
+  /// All of one shape, in any formats, and with no biases. They may be slices of stacked tensors.
   std::vector<SwigluWeights> experts;
   /// What every row goes through. Several shared experts are one wide one.
   std::optional<SwigluWeights> shared;

@@ -73,7 +73,7 @@ void Router::route(kernels::Compute& compute, ConstRows input, kernels::RowMode 
                    RowBuffer& scratch, Routing& routing) const {
   const Index room = experts() + weights_.groups;
   const Rows rows = scratch.shape(input.rows, experts() + room);
-  kernels::multiply_in_f32(compute, input, {{linear_, rows.slice_cols(0, experts())}}, mode);
+  kernels::multiply(compute, input, {{linear_, rows.slice_cols(0, experts())}}, mode, kernels::Precision::Exact);
 
   routing.experts_per_row = experts_per_row();
   routing.choices.resize(input.rows * experts_per_row());
@@ -91,7 +91,7 @@ void Router::choose(std::span<float> scores, std::span<float> scratch,
   if (weights_.scoring == RouterWeights::Scoring::Softmax) {
     apply_softmax(scores);
   } else {
-    for (float& score : scores) score = 1 / (1 + std::exp(-score));
+    for (float& score : scores) score = sigmoid(score);
   }
   const std::span merits = scratch.first(experts());
   std::ranges::transform(scores, weights_.correction_bias, merits.begin(), std::plus());

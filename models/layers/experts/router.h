@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <span>
 #include <vector>
 
@@ -8,6 +9,8 @@
 #include "kernels/matmul/matmul.h"
 
 namespace vlm::models {
+
+inline float sigmoid(float x) { return 1 / (1 + std::exp(-x)); }
 
 struct RouterWeights {
   enum class Scoring { Sigmoid, Softmax };

@@ -19,7 +19,7 @@ constexpr float kRowsRemembered = 64;
 Index share_for_weights(Index memory) { return memory - std::min(memory / 8, Index{2} << 30); }
 
 /// Returns an expert whose every array is at place(array).
-Expert relocate(const Expert& expert,
+Swiglu relocate(const Swiglu& expert,
                 FunctionRef<const std::byte*(std::span<const std::byte>)> place) {
   const auto moved = [&](const kernels::Linear& linear) {
     kernels::WeightMatrix weights = linear.weights();
@@ -42,9 +42,11 @@ ExpertStore::ExpertStore(std::span<const MappedFile> files, std::function<Index(
 
 Index ExpertStore::add(std::span<const SwigluWeights> experts) {
   const Index first = std::ssize(mapped_);
-  for (const auto& [gate, up, down, limit] : experts) {
-    mapped_.push_back({{gate.matrix, {}}, {up.matrix, {}}, {down.matrix, {}}, limit});
-    expert_bytes_ += gate.matrix.bytes() + up.matrix.bytes() + down.matrix.bytes();
+  for (const SwigluWeights& expert : experts) {
+    mapped_.push_back(in_place(expert));
+    for (const LinearWeights* part : {&expert.gate, &expert.up, &expert.down}) {
+      expert_bytes_ += part->matrix.bytes();
+    }
   }
   return first;
 }
@@ -89,7 +91,7 @@ bool ExpertStore::is_ready(Index expert) const {
   return copy && acquired_ - released_ < kReadsAhead / 2 && reader_->is_finished(copy->reads);
 }
 
-const Expert& ExpertStore::acquire(Index expert) {
+const Swiglu& ExpertStore::acquire(Index expert) {
   if (!reader_) return mapped_[expert];
   if (acquired_ < std::ssize(misses_) && misses_[acquired_] == expert) ++acquired_;
   held_.push_back(expert);

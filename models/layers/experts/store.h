@@ -9,16 +9,9 @@
 
 #include "base/available_memory.h"
 #include "base/direct_reader.h"
-#include "kernels/matmul/matmul.h"
 #include "models/layers/swiglu.h"
 
 namespace vlm::models {
-
-/// A routed expert, ready to multiply by.
-struct Expert {
-  kernels::Linear gate, up, down;
-  float limit;
-};
 
 /// The routed experts of a model. If the model fits in memory they are used where they are mapped.
 /// Otherwise they are read into a cache that takes whatever memory the rest leaves, and gives it
@@ -57,7 +50,7 @@ class ExpertStore {
   /// Whether to acquire the next expert before releasing those held, which would then not wait.
   bool is_ready(Index expert) const;
   /// Waits for the expert. Throws an Io error if it cannot be read.
-  const Expert& acquire(Index expert);
+  const Swiglu& acquire(Index expert);
   /// Releases all that were acquired, so that their memory can take the next.
   void release();
 
@@ -68,7 +61,7 @@ class ExpertStore {
   struct Copy {
     PageBlock memory;
     DirectReader::Group reads;
-    std::optional<Expert> expert;
+    std::optional<Swiglu> expert;
   };
   struct Entry {
     float popularity = 0;  ///< The share of recent rows that chose it.
@@ -91,7 +84,7 @@ class ExpertStore {
   std::optional<bool> streams_;
   Statistics statistics_;
 
-  std::vector<Expert> mapped_;
+  std::vector<Swiglu> mapped_;
   std::vector<Entry> entries_;
 
   // The request. Its misses before `released_` are done with, those before `acquired_` are held,
