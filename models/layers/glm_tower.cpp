@@ -134,7 +134,9 @@ class Merger {
     kernels::multiply(compute, downsampled, {{projection_, x}});
     normalize(compute, norm_, x, x);
     compute.for_each_row("gelu", x.rows, x.cols, [&](Index row, int /*worker*/) {
-      compute.table().elementwise.exact_gelu(x.row(row), x.cols, x.row(row));
+      for (float& value : std::span(x.row(row), x.cols)) {
+        value *= (1 + std::erf(value / std::sqrt(2.0F))) / 2;
+      }
       std::fill_n(tokens.row(row), tokens.cols, 0.0F);
     });
     mlp_.add_to(compute, x, tokens, buffers.wide);

@@ -1,3 +1,4 @@
+add_subdirectory(glm5/vision)
 add_subdirectory(layers)
 
 vlm_add_test(models

@@ -83,7 +83,11 @@ GlmVisionConfig read_safetensors(const Metadata& vision, const Metadata& process
   };
 
   constexpr double kPillowBicubic = 3;
-  require_plain_processing(processor, kPillowBicubic);
+  for (const auto* step : {"do_resize", "do_rescale", "do_normalize"}) {
+    require_setting(processor, step, true);
+  }
+  require_setting(processor, "resample", kPillowBicubic);
+  require_setting(processor, "rescale_factor", 1.0 / 255);
   require_setting(processor, "patch_expand_factor", 1.0);
   if (read_count(processor, "patch_size", kPatchSize) != config.patch_size ||
       read_count(processor, "merge_size", kMergeSide) != config.merge_side) {

@@ -23,9 +23,7 @@ Swiglu relocate(const Swiglu& expert,
                 FunctionRef<const std::byte*(std::span<const std::byte>)> place) {
   const auto moved = [&](const kernels::Linear& linear) {
     kernels::WeightMatrix weights = linear.weights();
-    kernels::for_each_array(weights, [&](const std::byte*& data, Index bytes) {
-      data = place({data, data + bytes});
-    });
+    if (!weights.is_split()) weights.data = place({weights.data, weights.data + weights.bytes()});
     weights.mapped = false;
     return kernels::Linear(weights, {});
   };
