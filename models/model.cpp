@@ -94,7 +94,7 @@ void reserve_memory(ExpertStore& experts, const Checkpoint& checkpoint,
     const auto [role, runs] = uses[index];
     const bool sometimes = role == TensorRole::MoeExpert || role == TensorRole::Vision ||
                            (role == TensorRole::Embedding && !tied);
-    if (runs && !sometimes) experts.keep_resident(checkpoint.tensors()[index].bytes);
+    if (runs && !sometimes) experts.keep_resident(checkpoint.tensors()[index].stored_bytes());
   }
 }
 

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "loaders/text.h"
 #include "models/common/vocabulary.h"
+#include "models/glm5/vision/vision.h"
 #include "models/llama/llama.h"
 #include "models/minicpm_v/minicpm_v.h"
 #include "models/qwen2/qwen2.h"
@@ -16,7 +17,7 @@ namespace vlm::models {
 namespace {
 
 constexpr std::array kDecoderFamilies{&kLlama, &kQwen2, &kQwen3};
-constexpr std::array kVisionFamilies{&kMiniCpmV, &kSmolVlm};
+constexpr std::array kVisionFamilies{&kGlm5Vision, &kMiniCpmV, &kSmolVlm};
 
 bool belongs_to(const VisionFamily& family, const loaders::Checkpoint& checkpoint) {
   if (checkpoint.container() == loaders::Container::Gguf) {

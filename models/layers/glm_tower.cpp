@@ -212,8 +212,8 @@ void GlmTower::encode(Compute& compute, MatrixView<const std::uint8_t> pixels, P
   std::optional<kernels::KeyValuePages> pages;
   for (Index index = 0; index < std::ssize(parts.blocks); ++index) {
     if (index == 0 || index == kFirstInt8Block) {
-      pages = view_pages(compute, x.cols / parts.head_size, parts.head_size,
-                         block_arithmetic(index));
+      pages =
+          view_pages(compute, x.cols / parts.head_size, parts.head_size, block_arithmetic(index));
     }
     parts.blocks[index].forward(compute, buffers, *pages, turns, x);
   }

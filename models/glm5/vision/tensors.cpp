@@ -57,8 +57,8 @@ class TowerBinder {
         .final_norm = tensors_.rms_norm(final_norm, width, config_.epsilon),
         .merger = merger(width, token_width),
     };
-    const Bias bias = tensors_.has(name(block_prefix(0), kQueryKeyValue) + ".bias") ? Bias::Required
-                                                                                    : Bias::None;
+    const Bias bias =
+        tensors_.has(name(block_prefix(0), kQueryKeyValue) + ".bias") ? Bias::Required : Bias::None;
     for (Index index = 0; index < config_.blocks; ++index) {
       tower.blocks.push_back(block(block_prefix(index), width, bias));
     }
@@ -79,7 +79,8 @@ class TowerBinder {
   std::vector<kernels::WeightMatrix> patch_kernels(const std::string& tensor, Index width) {
     const Index side = config_.patch_size;
     if (!tensors_.is_gguf()) {
-      return {tensors_.matrix(tensor, {width, kColours, tensors_.length(tensor, 5, 2), side, side})};
+      return {
+          tensors_.matrix(tensor, {width, kColours, tensors_.length(tensor, 5, 2), side, side})};
     }
     const std::vector<Index> shape{width, kColours, side, side};
     return {tensors_.matrix(tensor, shape), tensors_.matrix(tensor + ".1", shape)};

@@ -11,6 +11,9 @@ namespace {
 constexpr std::array<std::string_view, 1> kModelTypes{"glm5_next"};
 constexpr std::array<std::string_view, 3> kMarkupTokens{
     "<|begin_of_image|>", GlmCanvas::kPlaceholder, "<|end_of_image|>"};
+// llama.cpp's name, and then Unsloth's.
+constexpr std::array<std::string_view, 2> kArchitectures{"glm5-next", "glm5next"};
+constexpr std::array<std::string_view, 2> kProjectorTypes{"glm5v", "glm5next"};
 
 class GlmVision final : public Vision {
  public:
@@ -53,12 +56,13 @@ std::unique_ptr<Vision> bind(const VisionSource& source) {
 }
 
 /// No token ends a turn: an answer stops where the next turn starts.
-GenerationDefaults defaults() {
+GenerationDefaults defaults(const DecoderLayout& /*decoder*/) {
   return {.end_tokens = {"<|endoftext|>", "<|user|>", "<|observation|>"}};
 }
 
 DecoderLayout find_decoder(const loaders::Metadata& config) {
-  return {"glm5_next_text", config.get<loaders::Metadata>("text_config"), "model.language_model"};
+  return {"glm5_next_text", config.find<loaders::Metadata>("text_config").value_or(config),
+          "model.language_model"};
 }
 
 }  // namespace
@@ -71,8 +75,8 @@ constinit const VisionFamily kGlm5Vision{
     .model_types = kModelTypes,
     .find_decoder = find_decoder,
     .markup_tokens = kMarkupTokens,
-    .projector_type = "glm5v",
-    .projector_alias = "glm5next",
+    .gguf_architectures = kArchitectures,
+    .projector_types = kProjectorTypes,
     .projector_width = glm_projector_width,
 };
 

@@ -113,8 +113,8 @@ class Mixture final : public FeedForward {
       for (const Routing::Choice& choice : routing_.choices_of(row)) {
         const Index result = choice.place - first_place;
         if (result < 0 || result >= results.rows) continue;
-        compute.table().elementwise.add_scaled(residual.row(row), choice.weight,
-                                               results.row(result), results.cols, residual.row(row));
+        compute.table().elementwise.add_scaled(
+            residual.row(row), choice.weight, results.row(result), results.cols, residual.row(row));
       }
     });
   }

@@ -73,16 +73,17 @@ void Router::route(kernels::Compute& compute, ConstRows input, kernels::RowMode 
                    RowBuffer& scratch, Routing& routing) const {
   const Index room = experts() + weights_.groups;
   const Rows rows = scratch.shape(input.rows, experts() + room);
-  kernels::multiply(compute, input, {{linear_, rows.slice_cols(0, experts())}}, mode, kernels::Precision::Exact);
+  kernels::multiply(compute, input, {{linear_, rows.slice_cols(0, experts())}}, mode,
+                    kernels::Precision::Exact);
 
   routing.experts_per_row = experts_per_row();
   routing.choices.resize(input.rows * experts_per_row());
   constexpr Index kCostOfAnExpert = 32;
-  compute.for_each_row("route", input.rows, experts() * kCostOfAnExpert,
-                       [&](Index row, int /*worker*/) {
-                         const std::span values(rows.row(row), rows.cols);
-                         choose(values.first(experts()), values.last(room), routing.choices_of(row));
-                       });
+  compute.for_each_row(
+      "route", input.rows, experts() * kCostOfAnExpert, [&](Index row, int /*worker*/) {
+        const std::span values(rows.row(row), rows.cols);
+        choose(values.first(experts()), values.last(room), routing.choices_of(row));
+      });
   assign_places(routing, experts());
 }
 

@@ -20,7 +20,8 @@ void plan(const models::Vision& vision, Arguments arguments) {
   models::ImageOptions options;
   if (arguments[0] != "default") options.max_slices = std::stol(arguments[0]);
   for (Arguments sizes = arguments.subspan(1); sizes.size() >= 2; sizes = sizes.subspan(2)) {
-    const models::ImagePlan plan = vision.plan(std::stol(sizes[0]), std::stol(sizes[1]), options, 0);
+    const models::ImagePlan plan =
+        vision.plan(std::stol(sizes[0]), std::stol(sizes[1]), options, 0);
     const auto [canvas, tokens] = plan.views.front();
     std::cout << canvas.width << ' ' << canvas.height << ' ' << plan.scaled.width << ' '
               << plan.scaled.height << ' ' << tokens << '\n';
@@ -54,7 +55,8 @@ void probe(Arguments arguments) {
   const auto vision = models::kGlm5Vision.bind({tensors, checkpoint, width});
   tensors.finish();
   if (arguments[2] == "plan") return plan(*vision, arguments.subspan(3));
-  encode(*vision, width, arguments[2] == "exact" ? kernels::Precision::Exact : kernels::Precision::Fast,
+  encode(*vision, width,
+         arguments[2] == "exact" ? kernels::Precision::Exact : kernels::Precision::Fast,
          arguments.subspan(3));
 }
 

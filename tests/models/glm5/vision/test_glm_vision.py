@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from safetensors.torch import save_file
+from support.converter import convert
 from support.gguf_files import finish, rename
 from support.programs import run
 from support.random_models import randomize
@@ -167,6 +168,14 @@ def test_an_image_of_thousands_of_patches(encode, tower, tmp_path):
     picture = draw_picture(tmp_path, 811, 577)
     _, tokens = encode(save(tmp_path / "model", tower), picture)
     assert np.abs(tokens - reference_tokens(tower, picture)).max() < 1e-4
+
+
+def test_llama_cpps_projector(encode, folder, tower, tmp_path):
+    convert([folder, "--mmproj", "--outtype", "f16", "--outfile", tmp_path / "mmproj.gguf"])
+    for size in [(47, 31), (333, 517)]:
+        picture = draw_picture(tmp_path, *size)
+        _, tokens = encode(tmp_path / "mmproj.gguf", picture)
+        assert np.abs(tokens - reference_tokens(tower, picture, **FEW_TOKENS)).max() < 1e-4
 
 
 def test_unsloths_projector(encode, tower, tmp_path):

@@ -42,7 +42,8 @@ Vector route(const RouterWeights& router, const Vector& logits) {
     eligible.segment(group * size, size) = merits.segment(group * size, size);
   }
   Vector weights = Vector::Zero(scores.size());
-  for (const Index expert : best(eligible, router.experts_per_row)) weights[expert] = scores[expert];
+  for (const Index expert : best(eligible, router.experts_per_row))
+    weights[expert] = scores[expert];
   return weights * router.scale / (router.renormalize ? weights.sum() : 1);
 }
 

@@ -38,7 +38,8 @@ class RandomMixture {
 };
 
 /// What a layer adds to a residual of ones.
-Reference forward(const models::FeedForward& layer, kernels::Compute& compute, ConstRows input,
-                  kernels::RowMode mode, FunctionRef<bool()> cancelled = [] { return false; });
+Reference forward(
+    const models::FeedForward& layer, kernels::Compute& compute, ConstRows input,
+    kernels::RowMode mode, FunctionRef<bool()> cancelled = [] { return false; });
 
 }  // namespace vlm::test

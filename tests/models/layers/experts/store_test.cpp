@@ -104,7 +104,8 @@ TEST_CASE("a pass that is cancelled at any point leaves the cache sound") {
 TEST_CASE("a read that fails is an error, and is tried again") {
   LimitedLayer layer(20);
   const MappedFile& file = layer.mixture.files().front();
-  const std::string contents(reinterpret_cast<const char*>(file.bytes().data()), file.bytes().size());
+  const std::string contents(reinterpret_cast<const char*>(file.bytes().data()),
+                             file.bytes().size());
   // Only the last expert is cut, so no other read is under way when the file is put back.
   std::filesystem::resize_file(file.path(), contents.size() - 1);
   const auto pass = [&] {
