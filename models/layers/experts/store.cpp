@@ -23,7 +23,9 @@ Swiglu relocate(const Swiglu& expert,
                 FunctionRef<const std::byte*(std::span<const std::byte>)> place) {
   const auto moved = [&](const kernels::Linear& linear) {
     kernels::WeightMatrix weights = linear.weights();
-    if (!weights.is_split()) weights.data = place({weights.data, weights.data + weights.bytes()});
+    kernels::for_each_array(weights, [&](const std::byte*& data, Index bytes) {
+      data = place({data, data + bytes});
+    });
     weights.mapped = false;
     return kernels::Linear(weights, {});
   };
