@@ -80,6 +80,27 @@ TEST_CASE("a row's result depends on neither the other rows nor the threads") {
   }
 }
 
+TEST_CASE("many quantized experts are streamed in a prompt too, in passes of the usual length") {
+  RandomMixture mixture(2 * kExperts, {Q4_0});
+  mixture.weights.shared.reset();
+  mixture.weights.router.experts_per_row = 1;
+  // One expert takes every row, which is more than one product holds.
+  mixture.weights.router.correction_bias.assign(2 * kExperts, 0);
+  mixture.weights.router.correction_bias[7] = 2;
+  std::mt19937_64 random(5);
+  const test::RandomRows input(150, RandomMixture::kWidth, random);
+  Compute compute(2, Precision::Fast, test::tested_isa());
+  const auto layer = make(mixture);
+  const Reference prompt = test::forward(*layer, compute, input.view(), RowMode::Many);
+  const bool same = test::forward(*layer, compute, input.view().slice_rows(120, 30),
+                                  RowMode::Few) == prompt.bottomRows(30);
+  CHECK(same);
+  CHECK(layer->wanted_rows() == 0);
+
+  const auto no_memory = std::make_shared<ExpertStore>(mixture.files(), [] { return Index{0}; });
+  CHECK(make_mixture(mixture.weights, no_memory)->wanted_rows() > Decoder::kMostRows);
+}
+
 TEST_CASE("a row that is not a number spoils only itself") {
   RandomMixture mixture(kExperts, {Q8_0});
   mixture.weights.router.groups = 3;
