@@ -13,9 +13,9 @@
 
 namespace vlm::models {
 
-/// Errors made in the first blocks grow the most, so those stay in bf16. Keeping only one doubles
-/// the tower's error on SmolVLM, which takes a quantized decoder past its budget.
-inline constexpr Index kFirstInt8Block = 3;
+/// Errors made in the first blocks grow the most, so those stay in bf16. With only three, SmolVLM's
+/// tower has 1.6 times the squared error, which takes a quantized decoder past its budget.
+inline constexpr Index kFirstInt8Block = 6;
 
 constexpr kernels::Arithmetic block_arithmetic(Index block) {
   return block < kFirstInt8Block ? kernels::Arithmetic::Bf16 : kernels::Arithmetic::Int8;

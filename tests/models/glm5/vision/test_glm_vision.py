@@ -16,9 +16,9 @@ from support.references import draw_picture, open_rgb
 from transformers import Glm5NextImageProcessorPil, Glm5NextVisionConfig, Glm5NextVisionModel
 
 TOKEN_WIDTH = 72
-# Five blocks reach the int8 ones. The limit and the epsilon are such that both matter.
+# Eight blocks reach the int8 ones. The limit and the epsilon are such that both matter.
 TOWER = {
-    "depth": 5,
+    "depth": 8,
     "hidden_size": 120,
     "num_heads": 3,
     "intermediate_size": 136,
@@ -144,7 +144,9 @@ def test_plans_of_any_size(plans, tower, tmp_path, monkeypatch, max_slices, toke
     found = plans(save(tmp_path, tower), sizes, max_slices)
     monkeypatch.setattr(np, "pad", report)
     monkeypatch.setattr(
-        type(processor).__base__, "resize", lambda _, __, size, **___: blank(size.height, size.width)
+        type(processor).__base__,
+        "resize",
+        lambda _, __, size, **___: blank(size.height, size.width),
     )
     assert found == [processor.resize(blank(h, w), None, 28, 2, 16, tokens) for w, h in sizes]
 
@@ -202,8 +204,8 @@ def test_unsloths_projector(encode, tower, tmp_path):
     ("file", "settings", "words"),
     [
         ("config.json", {"num_heads": 4}, "cannot have 4 heads"),
-        ("config.json", {"depth": 6}, "model.visual.blocks.5."),
-        ("config.json", {"depth": 4}, "model.visual.blocks.4."),
+        ("config.json", {"depth": 9}, "model.visual.blocks.8."),
+        ("config.json", {"depth": 7}, "model.visual.blocks.7."),
         ("config.json", {"hidden_act": "gelu"}, "hidden_act"),
         ("config.json", {"rope_parameters": {"rope_type": "yarn"}}, "rope_type"),
         ("preprocessor_config.json", {"merge_size": 3}, "merge_size"),

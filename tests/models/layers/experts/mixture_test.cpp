@@ -92,9 +92,11 @@ TEST_CASE("many quantized experts are streamed in a prompt too, in passes of the
   Compute compute(2, Precision::Fast, test::tested_isa());
   const auto layer = make(mixture);
   const Reference prompt = test::forward(*layer, compute, input.view(), RowMode::Many);
-  const bool same = test::forward(*layer, compute, input.view().slice_rows(120, 30),
-                                  RowMode::Few) == prompt.bottomRows(30);
+  const ConstRows last = input.view().slice_rows(120, 30);
+  const bool same = test::forward(*layer, compute, last, RowMode::Many) == prompt.bottomRows(30);
   CHECK(same);
+  // Only the router's f32 sums follow the mode. Unpacked int8 would differ by a hundredth.
+  CHECK(test::forward(*layer, compute, last, RowMode::Few).isApprox(prompt.bottomRows(30), 1e-6));
   CHECK(layer->wanted_rows() == 0);
 
   const auto no_memory = std::make_shared<ExpertStore>(mixture.files(), [] { return Index{0}; });
