@@ -19,6 +19,7 @@ set(base_sources
   delta_rule/delta_rule.simd.cpp hyper_connection/hyper_connection.simd.cpp
   formats/decode.simd.cpp formats/scales.simd.cpp
   formats/stage_blocks.simd.cpp formats/stage_fields.simd.cpp
+  matmul/row_by_blocks.simd.cpp matmul/row_by_fields.simd.cpp matmul/stream_awq.simd.cpp
   elementwise/elementwise.simd.cpp image/resample.simd.cpp matmul/stream.simd.cpp)
 
 # vlm_add_isa(NAME LANES [BASE isa] [FLAGS ...]). table.cpp says when each may run.

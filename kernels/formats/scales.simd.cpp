@@ -20,6 +20,12 @@ struct Lanes {
   Index first;
 };
 
+/// Spares the division for the usual divisors.
+VLM_INLINE Index quotient(Index value, Index divisor) {
+  if ((divisor & (divisor - 1)) == 0) return value >> __builtin_ctzll(divisor);
+  return value < divisor ? 0 : value / divisor;
+}
+
 /// Some consecutive groups.
 struct Groups {
   Index first;
@@ -28,7 +34,7 @@ struct Groups {
 
 /// A vector for each of them.
 template <class Vector>
-using ForGroups = std::array<Vector, Stage::kMostGroups>;
+using ForGroups = std::array<Vector, kMostScales>;
 
 /// Here and below, an entry is in the lowest bits of its lane, with anything above it.
 [[gnu::noinline]] U32 gather_entries(const Grid& grid, U32 places) {
@@ -56,7 +62,7 @@ template <int Size>
   using Entry = std::conditional_t<Size == 4, std::uint32_t,
                                    std::conditional_t<Size == 2, std::uint16_t, std::uint8_t>>;
   constexpr Index kSize = Size;
-  const Index block = grid.block_rows == 1 ? lanes.first : lanes.first / grid.block_rows;
+  const Index block = quotient(lanes.first, grid.block_rows);
   const Index stride = grid.row_stride * kSize;
   const Index step = grid.group_stride * kSize;
   const Index start = block * stride + groups.first * step;
@@ -112,11 +118,14 @@ void scale_nested(const NestedScales& nested, U32 places, Index count, F32* valu
   const int shift = std::countr_zero(static_cast<std::uint64_t>(nested.block));
   const auto scales_at = [&](U32 at)
                              VLM_LAMBDA { return as<F32>(gather(nested.scales, at >> shift)); };
-  const U32 last = places + static_cast<std::uint32_t>(count - 1);
-  const bool same_blocks = max_of_lanes((places ^ last) >> shift) == 0;
-  F32 scales = scales_at(places);
+  // Gathers are slow, and unless blocks are tiny a lane meets only two.
+  const F32 first = scales_at(places);
+  const F32 last = scales_at(places + static_cast<std::uint32_t>(count - 1));
+  const U32 first_block = places >> shift;
   for (Index i = 0; i < count; ++i, places += 1) {
-    if (!same_blocks) scales = scales_at(places);
+    const F32 scales = count > nested.block             ? scales_at(places)
+                       : places >> shift == first_block ? first
+                                                        : last;
     values[i] = values[i] * scales + nested.offset;
   }
 }
@@ -203,37 +212,43 @@ void read_scales(const Strip& strip, Index first, Index step, Index count, float
   const Lanes lanes(strip);
   const auto column = [&](Index i)
                           VLM_LAMBDA { return min(strip.col + first + i * step, matrix.cols - 1); };
+  const F32 factor = splat(split.factor);
+  const F32 shift = splat(-(excess + split.zero));
   const auto write = [&](Index i, F32 scale, F32 zero, F32 bias) VLM_LAMBDA {
-    scale *= split.factor;
-    store(scales + i * kLanes, scale);
-    store(offsets + i * kLanes, fma(-(excess + split.zero) - zero, scale, bias));
+    store(scales + i * kLanes, scale * factor);
+    store(offsets + i * kLanes, fma(shift - zero, scale * factor, bias));
   };
 
-  Grid scale_grid = split.scales;
-  if (split.groups_cross_rows) {
-    scale_grid.row_stride = matrix.cols / split.group_cols;
-    scale_grid.group_stride = 1;
-  }
-  if (split.groups_cross_rows && matrix.cols % split.group_cols != 0) {
+  if (!split.scales) {
+    for (Index i = 0; i < count; ++i) write(i, splat(1), F32{}, F32{});
+  } else if (split.groups_cross_rows && matrix.cols % split.group_cols != 0) {
     for (Index i = 0; i < count; ++i)
       write(i, read_crossing_scale(matrix, lanes, column(i)), F32{}, F32{});
   } else {
-    Groups groups{column(0) / split.group_cols};
-    groups.count = column(count - 1) / split.group_cols - groups.first + 1;
+    const Index size = split.group_cols;
+    Groups groups{quotient(column(0), size)};
+    groups.count = quotient(column(count - 1), size) - groups.first + 1;
     if (split.column_groups != nullptr)
       groups.first = load<std::int32_t>(split.column_groups + 4 * column(0));
     ForGroups<F32> group_scales, zeros, biases;
-    read_values(split, scale_grid, lanes, groups, group_scales.data());
-    if (split.zeros) read_values(split, split.zeros, lanes, groups, zeros.data());
-    if (split.biases) read_values(split, split.biases, lanes, groups, biases.data());
-    Index next_start = (groups.first + 1) * split.group_cols - (strip.col + first);
-    for (Index i = 0, group = 0; i < count; ++i) {
-      if (i * step >= next_start && group + 1 < groups.count) {
+    if (split.groups_cross_rows) {
+      read_values(split, {split.scales.bytes, split.scales.type, quotient(matrix.cols, size), 1},
+                  lanes, groups, group_scales.data());
+    } else {
+      read_values(split, split.scales, lanes, groups, group_scales.data());
+    }
+    const bool has_zeros = static_cast<bool>(split.zeros);
+    const bool has_biases = static_cast<bool>(split.biases);
+    if (has_zeros) read_values(split, split.zeros, lanes, groups, zeros.data());
+    if (has_biases) read_values(split, split.biases, lanes, groups, biases.data());
+    Index left = (groups.first + 1) * size - (strip.col + first);  // Of the group's columns.
+    for (Index i = 0, group = 0; i < count; ++i, left -= step) {
+      if (left <= 0 && group + 1 < groups.count) {
         ++group;
-        next_start += split.group_cols;
+        left += size;
       }
-      write(i, group_scales[group], split.zeros ? zeros[group] : F32{},
-            split.biases ? biases[group] : F32{});
+      write(i, group_scales[group], has_zeros ? zeros[group] : F32{},
+            has_biases ? biases[group] : F32{});
     }
   }
   apply_row_factors(strip, count, scales, offsets);

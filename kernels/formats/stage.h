@@ -23,16 +23,17 @@ struct Stage {
   const Levels* levels;
 };
 
+inline constexpr Index kMostScales = 32;
+
 namespace VLM_BASE_ISA {
 
 /// Each stages a strip from its column `first`, and prefetches as many bytes as it reads.
 void stage_blocks(const Strip& strip, Index first, Stage& stage, Ahead& ahead);
 void stage_fields(const Strip& strip, Index first, Stage& stage, Ahead& ahead);
 
-/// Writes a vector of scales and one of offsets for each of `count` columns of a split matrix,
-/// which are `step` apart from the strip's column `first`. Codes are taken to be `excess` too
-/// large. There may be several columns only if `step` is what columns_per_scale() gives, and is
-/// not 1.
+/// Writes a vector of scales and one of offsets for each of `count` columns, which are `step` apart
+/// from the strip's column `first`. Codes are taken to be `excess` too large. Several columns, up
+/// to kMostScales, are for a matrix whose columns share scales, and a step of at most a group.
 void read_scales(const Strip& strip, Index first, Index step, Index count, float excess,
                  float* scales, float* offsets);
 
@@ -49,10 +50,10 @@ namespace VLM_ISA {
 /// Where columns_per_scale() is 1, this leaves the scales out.
 VLM_INLINE void fill_stage(const Strip& strip, Index first, Stage& stage, Ahead& ahead) {
   stage.cols = min(kLongestStep, strip.cols - first);
-  if (strip.matrix->is_split() || strip.matrix->format == WeightFormat::F8_E4M3) {
-    VLM_BASE_ISA::stage_fields(strip, first, stage, ahead);
-  } else {
+  if (has_blocks(*strip.matrix)) {
     VLM_BASE_ISA::stage_blocks(strip, first, stage, ahead);
+  } else {
+    VLM_BASE_ISA::stage_fields(strip, first, stage, ahead);
   }
 }
 
@@ -96,16 +97,24 @@ struct E4M3Codes {
   VLM_INLINE F32 value(int index) const { return fraction(index) * (scale * kE4M3Factor); }
 };
 
+/// Takes from these what its type needs.
+template <class Group>
+VLM_INLINE Group read_group(const void* words, const float* scale, const float* offset,
+                            const Levels* levels) {
+  Group group;
+  unroll<Group::kSize / 4>(
+      [&](auto i) VLM_LAMBDA { group.words[i] = load<U32>(static_cast<const U32*>(words) + i); });
+  group.scale = load(scale);
+  if constexpr (requires { group.offset; }) group.offset = load(offset);
+  if constexpr (requires { group.levels; }) group.levels = levels;
+  return group;
+}
+
 template <class Group>
 VLM_INLINE Group read_group(const Stage& stage, Index index) {
-  Group group;
-  unroll<Group::kSize / 4>([&](auto i) VLM_LAMBDA {
-    group.words[i] = load<U32>(&stage.words[(index * Group::kSize / 4 + i) * kLanes]);
-  });
-  group.scale = load(&stage.scales[index * kLanes]);
-  if constexpr (requires { group.offset; }) group.offset = load(&stage.offsets[index * kLanes]);
-  if constexpr (requires { group.levels; }) group.levels = stage.levels;
-  return group;
+  return read_group<Group>(&stage.words[index * Group::kSize / 4 * kLanes],
+                           &stage.scales[index * kLanes], &stage.offsets[index * kLanes],
+                           stage.levels);
 }
 
 /// Calls body(std::type_identity<Group>) with the type of a stage's groups, which are Codes.

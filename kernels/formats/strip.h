@@ -23,6 +23,11 @@ constexpr bool lies_by_columns(const WeightMatrix& matrix) {
   return matrix.split.layout == CodeLayout::Words || matrix.split.layout == CodeLayout::Awq;
 }
 
+/// Whether its scales lie in blocks with their codes.
+constexpr bool has_blocks(const WeightMatrix& matrix) {
+  return matrix.format != WeightFormat::Split && info(matrix.format).block_weights > 1;
+}
+
 constexpr bool has_e4m3_codes(const WeightMatrix& matrix) {
   return matrix.format == WeightFormat::F8_E4M3 || matrix.split.type == CodeType::E4M3;
 }

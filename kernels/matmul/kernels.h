@@ -72,6 +72,9 @@ struct BlockedRows {
   Index stride;  ///< From one of a row's blocks to the next.
 };
 
+/// The strips whose codes in one column fill a vector.
+inline constexpr int kAwqStrips = 8;
+
 struct StreamKernels {
   /// Each writes the blocks of `size` values, `stride` blocks apart.
   void (*to_float_blocks)(const float* values, Index size, FloatBlock* blocks, Index stride);
@@ -82,6 +85,11 @@ struct StreamKernels {
   /// Writes a vector of sums for each row, or adds to it unless the strip starts at column 0. It
   /// prefetches as many bytes as it reads. The matrix's columns must share their scales.
   void (*multiply)(const Strip& strip, const BlockedRows& input, Ahead& ahead, float* sums);
+  /// The same for kAwqStrips strips of CodeLayout::Awq at once, whose sums are `sum_count` apart.
+  /// They lie inside the matrix from a row divisible by 8, with up to kLongestStep columns that
+  /// share their scales by 32.
+  void (*multiply_awq)(const Strip& first, const BlockedRows& input, Ahead& ahead, float* sums,
+                       Index sum_count);
   /// For one vector of sums a row.
   void (*finish)(const float* sums, const Epilogue& epilogue);
 };

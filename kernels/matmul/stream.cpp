@@ -11,11 +11,11 @@ Index band_width(Compute& compute, const WeightMatrix& weights) {
   if (!lies_by_columns(weights)) {
     return lanes * ceil_div(compute.tuning().stream_piece_bytes, lanes * weights.row_bytes());
   }
-  // The wider the band, the longer its runs of memory, which stream well from a page or so.
-  constexpr Index kRowsInLine = 128;
-  const Index widest = weights.split.layout == CodeLayout::Awq ? 4096 : 1024;
+  // A band's runs of memory stream well from about a kilobyte, and what is fetched ahead of it
+  // has to stay in the second-level cache.
+  const Index widest = weights.split.layout == CodeLayout::Awq ? 1024 : 512;
   const Index bands = round_up(ceil_div(weights.rows, widest), compute.threads());
-  return round_up(ceil_div(weights.rows, bands), kRowsInLine);
+  return round_up(ceil_div(weights.rows, bands), kAwqStrips * lanes);
 }
 
 /// Multiplies some consecutive rows of a matrix, and leaves each strip's sums `sum_count` apart.
@@ -44,15 +44,24 @@ struct Band {
     const Index row_bits = awq ? 4 : 32;
     const Index run_bytes = round_up(end - first, lanes) * row_bits / 8;
     const std::byte* start = weights.data + (weights.first_row + first) * row_bits / 8;
-    for (Index col = 0; col < weights.cols; col += kLongestStep) {
-      const Index next = col + kLongestStep;
+    const Index step = awq ? kLongestStep : 4 * kLongestStep;
+    const bool whole_vectors =
+        awq && weights.first_row % 8 == 0 && columns_per_scale(weights) == 32;
+    for (Index col = 0; col < weights.cols; col += step) {
+      const Index next = col + step;
       Ahead ahead{next < weights.cols ? start + next * split.bits / row_bits * split.stride
                                       : start + run_bytes,
                   run_bytes, run_bytes, split.stride};
-      float* strip_sums = sums;
-      for (Index row = first; row < end; row += lanes, strip_sums += sum_count) {
-        kernels.multiply(read_strip(weights, lanes, row, col, kLongestStep, edge), input, ahead,
-                         strip_sums);
+      for (Index row = first; row < end;) {
+        const Strip strip = read_strip(weights, lanes, row, col, step, edge);
+        float* strip_sums = sums + (row - first) / lanes * sum_count;
+        if (whole_vectors && row + kAwqStrips * lanes <= end && strip.data != edge) {
+          kernels.multiply_awq(strip, input, ahead, strip_sums, sum_count);
+          row += kAwqStrips * lanes;
+        } else {
+          kernels.multiply(strip, input, ahead, strip_sums);
+          row += lanes;
+        }
       }
     }
   }

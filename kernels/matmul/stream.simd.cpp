@@ -69,9 +69,6 @@ void to_int8_blocks(const float* values, Index size, float outlier, Int8Rows row
   }
 }
 
-/// The formats up to this one are in most files, and are decoded in the product's own loop.
-constexpr WeightFormat kLastCommonFormat = WeightFormat::Q6_K;
-
 template <WeightFormat Format, int Rows>
 [[gnu::noinline]] void multiply_blocks(const Strip& strip, const std::byte* ahead,
                                        const BlockedRows& input, float* sums) {
@@ -85,7 +82,7 @@ template <WeightFormat Format, int Rows>
     blocks.data += kStepBytes<Format>;
     pass.advance(kStepWeights<Format>);
   }
-  pass.finish();
+  pass.flush();
 }
 
 template <class Group, int Rows>
@@ -99,7 +96,7 @@ template <class Group, int Rows>
       pass.add(i * Group::kSize, read_group<Group>(stage, index + i));
     });
   }
-  pass.finish();
+  pass.flush();
 }
 
 /// Calls body(Constant<room>, rows, sums) for as many of the input's rows at a time as a Pass
@@ -124,6 +121,8 @@ void multiply(const Strip& strip, const BlockedRows& input, Ahead& ahead, float*
           });
         });
   }
+  const auto multiply_row = has_blocks(matrix) ? multiply_row_by_blocks : multiply_row_by_fields;
+  if (input.rows == 1 && multiply_row(strip, input, ahead, sums)) return;
   Stage stage;
   for (Index first = 0; first < strip.cols; first += kLongestStep) {
     fill_stage(strip, first, stage, ahead);
@@ -142,7 +141,7 @@ void finish(const float* sums, const Epilogue& epilogue) {
 
 }  // namespace
 
-extern const StreamKernels kStreamKernels{to_float_blocks, to_int8_blocks, outlier_bound, multiply,
-                                          finish};
+extern const StreamKernels kStreamKernels{to_float_blocks, to_int8_blocks,      outlier_bound,
+                                          multiply,        multiply_awq_strips, finish};
 
 }  // namespace vlm::kernels::VLM_ISA

@@ -5,6 +5,15 @@
 
 namespace vlm::kernels::VLM_ISA {
 
+/// `total` plus a group's product with the activations from `place` of a block, given their codes'.
+template <int Bits, int Size>
+VLM_INLINE F32 add_product(F32 total, const Codes<Bits, Size>& group, I32 product,
+                           const Int8Block& block, unsigned place) {
+  const float sum = Size == kBlockSize ? block.sum : block.half_sums[place / Size];
+  return fma(convert<F32>(product), group.scale * block.scale,
+             fma(group.offset, splat(sum), total));
+}
+
 /// The products of up to `Rows` rows with groups of a strip's weights, added up in registers.
 template <int Rows>
 class Pass {
@@ -69,9 +78,11 @@ class Pass {
                      VLM_LAMBDA { totals_[row] = fma(fractions[row], scale, totals_[row]); });
   }
 
-  VLM_INLINE void finish() const {
+  /// Moves the totals into `sums`. Where this is called affects their rounding.
+  VLM_INLINE void flush() {
     unroll<Rows>([&](auto row) VLM_LAMBDA {
       store(sums_ + row * kLanes, load(sums_ + row * kLanes) + totals_[row]);
+      totals_[row] = F32{};
     });
   }
 
@@ -80,16 +91,6 @@ class Pass {
 
   VLM_INLINE Index block_at(unsigned first) const {
     return start_ + first / kBlockSize * input_.stride;
-  }
-
-  /// `total` plus a group's product with the activations from `place` of a block, given their
-  /// codes'.
-  template <int Bits, int Size>
-  VLM_INLINE static F32 add_product(F32 total, const Codes<Bits, Size>& group, I32 product,
-                                    const Int8Block& block, unsigned place) {
-    const float sum = Size == kBlockSize ? block.sum : block.half_sums[place / Size];
-    return fma(convert<F32>(product), group.scale * block.scale,
-               fma(group.offset, splat(sum), total));
   }
 
   /// Every strip takes the same branches here, so they are soon predicted.
@@ -128,5 +129,18 @@ class Pass {
   Index start_;           ///< The first row's block at the current column.
   Totals totals_{};
 };
+
+/// The formats up to this one are in most files, and are always decoded in the product's own loop.
+inline constexpr WeightFormat kLastCommonFormat = WeightFormat::Q6_K;
+
+/// For one row, these decode some other formats in the product's own loop too, with the same
+/// results as through a Stage. They return false if the strip's is not among them.
+bool multiply_row_by_blocks(const Strip& strip, const BlockedRows& input, Ahead& ahead,
+                            float* sums);
+bool multiply_row_by_fields(const Strip& strip, const BlockedRows& input, Ahead& ahead,
+                            float* sums);
+
+void multiply_awq_strips(const Strip& first, const BlockedRows& input, Ahead& ahead, float* sums,
+                         Index sum_count);
 
 }  // namespace vlm::kernels::VLM_ISA

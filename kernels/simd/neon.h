@@ -45,6 +45,10 @@ VLM_INLINE I32 dot_lane(I32 sums, U32 weights, U32 activations) {
 #endif
 }
 
+VLM_INLINE I32 dot_int8(I32 sums, U32 weights, U32 activations) {
+  return dot_lane<0>(sums, weights, activations);
+}
+
 #define VLM_HAS_WORD_OPERANDS 1
 
 template <int Word>

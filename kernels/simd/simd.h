@@ -14,8 +14,9 @@
 //   gather(table, i)            for each lane, that word of a table
 //   look_up_words<N>(table, i)  the same for a table of N words, a power of two from 16
 //   look_up_halves<N>(table, i) for each half of two vectors' lanes, that one of N halves, from 64
-//   dot_int8(sums, w, a)        adds the four products of each lane's bytes. `a` is from -127 to
-//                               127, and `w` is a signed byte plus kInt8Bias
+//   dot_int8(sums, w, a)        adds the four products of each lane's bytes. `a` is the same in
+//                               all lanes, from -127 to 127, and `w` is a signed byte plus
+//                               kInt8Bias
 //
 // and, where it defines the macro:
 //
