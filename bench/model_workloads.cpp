@@ -25,8 +25,8 @@ void append_tokens(Compute& compute, models::Decoder& decoder, models::Sequence&
   const bool many = count - Decoder::kSinkRows >= kernels::kManyRows;
   for (Index done = 0; done < count; done = sequence.length()) {
     const Index left = count - done;
-    const Index rows =
-        many && done == 0 ? Decoder::kSinkRows : ceil_div(left, ceil_div(left, Decoder::kMostRows));
+    const Index rows = many && done == 0 ? Decoder::kSinkRows
+                                         : ceil_div(left, ceil_div(left, decoder.most_rows()));
     const models::Span span{
         &sequence, std::span(ids).subspan(done, rows), {}, rows == left ? 1 : 0};
     decoder.forward(compute, {&span, 1}, many && done > 0 ? RowMode::Many : RowMode::Few);
