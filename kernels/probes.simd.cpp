@@ -5,6 +5,8 @@
 
 #if defined(VLM_TILES)
 #include "kernels/simd/amx.h"
+#elif defined(VLM_HAS_PAIR_SUMS)
+#include "kernels/simd/short_sums.h"
 #endif
 
 namespace vlm::kernels::VLM_ISA {
@@ -30,6 +32,13 @@ double multiply_vectors(Index rounds) {
       if constexpr (Products::kDepth == 4) {
         if (chain % 2 == 0) sums[chain] = multiply_blocks(sums[chain], row, columns);
         return pin(sums[chain]);
+      }
+#elif defined(VLM_HAS_PAIR_SUMS)
+      if constexpr (Products::kDepth == 4) {
+        const auto next_row = [&](int) VLM_LAMBDA { return pin(row), row; };
+        if (chain % kShortRun == 0)
+          sums[chain] += dot_short_run({columns, columns, columns, columns}, next_row);
+        return pin(sums[chain / kShortRun * kShortRun]);
       }
 #endif
       sums[chain] = Products::add(sums[chain], columns, row);

@@ -5,6 +5,10 @@
 #include "kernels/matmul/packing.h"
 #include "kernels/simd/math.h"
 
+#if defined(VLM_HAS_PAIR_SUMS)
+#include "kernels/simd/short_sums.h"
+#endif
+
 namespace vlm::kernels::VLM_ISA {
 namespace {
 
@@ -131,7 +135,10 @@ void Packing<Int8Products>::pack_row(const float* values, Index size, std::uint3
       rotated[first / kLanes + v] = x[v];
     });
   }
-  const auto largest = as<float>(max_of_lanes(magnitudes));
+  auto largest = as<float>(max_of_lanes(magnitudes));
+#if defined(VLM_HAS_PAIR_SUMS)
+  largest *= row_excess(rotated.data(), padded, int8_factor(splat(largest)));
+#endif
   const F32 factor = int8_factor(splat(largest));
   U32 sums{};
   for (Index v = 0; v < padded / kLanes; ++v) {
@@ -156,8 +163,12 @@ void Packing<Int8Products>::pack_strip(const Strip& strip, std::uint32_t* panel,
           rotate_across_runs(&columns[col * kLanes], scratch + (first + col) * kLanes, magnitudes);
     }
   }
-  store(panel, as<F32>(magnitudes) / 127.0F);
-  const F32 factor = int8_factor(as<F32>(magnitudes));
+  auto largest = as<F32>(magnitudes);
+#if defined(VLM_HAS_PAIR_SUMS)
+  largest *= strip_excess(scratch, padded, int8_factor(largest));
+#endif
+  store(panel, largest / 127.0F);
+  const F32 factor = int8_factor(largest);
   const auto quantize = [&](Index first) VLM_LAMBDA {
     // Each rounded value is a constant plus its byte, so the constants can all be taken off at
     // once.

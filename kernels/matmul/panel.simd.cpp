@@ -9,6 +9,8 @@
 #include "kernels/matmul/amx_tile.h"
 #elif defined(__ARM_FEATURE_MATMUL_INT8)
 #include "kernels/matmul/i8mm_tile.h"
+#elif defined(VLM_HAS_PAIR_SUMS)
+#include "kernels/matmul/short_sum_tile.h"
 #endif
 
 namespace vlm::kernels::VLM_ISA {

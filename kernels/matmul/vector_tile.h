@@ -47,12 +47,7 @@ VLM_INLINE void for_each_four_words(const PanelProduct& p, Index first, const st
 template <class Products>
 class PanelTile {
  public:
-  /// Without a dot product instruction, AVX2 needs four more registers for each int8 step.
-#if defined(VLM_HAS_PAIR_SUMS)
-  static constexpr Index kRows = Products::kDepth == 4 ? 4 : 6;
-#else
   static constexpr Index kRows = 6;
-#endif
   /// The bytes of `ahead` that a call fetches, for each word of depth.
   static constexpr Index kFetchedPerWord = kCacheLine / 4;
 

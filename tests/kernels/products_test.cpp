@@ -77,6 +77,25 @@ TEST_CASE("streamed rows keep the precision of a block that has an outlier") {
   CHECK(typical_error(input, RowMode::Few, false) < 0.001);
 }
 
+TEST_CASE("rotated rows that match their weights do not overflow") {
+  // A lone value rotates to the largest code in every place, and here each row meets itself.
+  std::mt19937_64 random(6);
+  const RandomRows rows(40, 256, random);
+  for (Index row = 0; row < 20; ++row) rows.view().row(row)[13 * row] = 1000;
+  std::vector<float> weights;
+  for (Index row = 0; row < 40; ++row)
+    weights.insert(weights.end(), rows.view().row(row), rows.view().row(row) + 256);
+  const RandomRows output(40, 40, random);
+  Compute compute(2, Precision::Fast, test::tested_isa());
+  compute.run([&] {
+    const Linear linear(compute, as_weights({weights.data(), 40, 256}), {}, Arithmetic::Int8);
+    multiply(compute, rows.view(), {{linear, output.view()}});
+  });
+  const Reference ratios =
+      output.reference().diagonal().cwiseQuotient(rows.reference().rowwise().squaredNorm());
+  CHECK((ratios.array() - 1).abs().maxCoeff<Eigen::PropagateNaN>() < 0.01);
+}
+
 TEST_CASE("sensitive products have the precision of bf16") {
   std::mt19937_64 random(5);
   const RandomRows input(20, 1024, random);
