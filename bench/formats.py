@@ -93,7 +93,6 @@ def time_vlm(args: argparse.Namespace, model: Path) -> list[float]:
 
 
 def time_llama_cpp(args: argparse.Namespace, model: Path) -> list[float]:
-    """It spares most of a prompt's rows the last layer's MLP, as vlm does."""
     output = run(
         *(args.llama_cpp / "llama-bench", "-m", model, "-t", args.threads, "-r", 1, "-o", "json"),
         *("-p", args.prompt_tokens, "-n", 32),

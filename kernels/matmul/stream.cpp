@@ -5,6 +5,18 @@
 namespace vlm::kernels {
 namespace {
 
+/// The weights that bands are cut to suit. AWQ's come first: for its results not to depend on the
+/// bands, they must be whole runs of kAwqStrips.
+const WeightMatrix& leading_weights(std::span<const Product> products, bool regrouped) {
+  for (const Product& product : products) {
+    for (const Linear* linear : {&product.linear, product.gate}) {
+      if (linear != nullptr && linear->weights().split.layout == CodeLayout::Awq)
+        return linear->weights();
+    }
+  }
+  return products.front().linear.weights(regrouped);
+}
+
 /// The outputs that a piece computes.
 Index band_width(Compute& compute, const WeightMatrix& weights) {
   const Index lanes = compute.table().lanes;
@@ -120,8 +132,7 @@ void multiply_streamed(Compute& compute, const ProductInput& input,
   const StreamKernels& kernels = compute.table().stream;
   const Index lanes = compute.table().lanes;
   const Index sum_count = round_up(demand.most_rows, kStreamRows) * lanes;
-  const Index band_cols =
-      band_width(compute, products.front().linear.weights(input.is_reordered()));
+  const Index band_cols = band_width(compute, leading_weights(products, input.is_reordered()));
   const Index band_sums = band_cols / lanes * sum_count;
   const Scratch scratch = compute.scratch(
       blocked_bytes(input), 2 * band_sums * Index{sizeof(float)} + edge_bytes(lanes, input.cols()));

@@ -8,17 +8,18 @@ namespace vlm::kernels::VLM_ISA {
 namespace {
 
 constexpr Index kMostBlocks = kLongestStep / kBlockSize;
-static_assert(kMostBlocks == kAwqStrips);
+static_assert(kMostBlocks <= kAwqStrips);
 
 using Products = std::array<I32, kAwqStrips>;
 
+using Bytes = std::uint8_t __attribute__((vector_size(kLanes * 4)));
+using Halves = std::uint16_t __attribute__((vector_size(kLanes * 4)));
+
 /// In each 16 bytes, the elements of the lower or upper halves of `a` and `b` in turn.
-template <class Element, int Upper>
+template <class Vector, int Upper>
 VLM_INLINE U32 zip(U32 a, U32 b) {
-  typedef Element Vector __attribute__((
-      vector_size(kLanes * 4)));  // NOLINT(modernize-use-using): GCC would drop the size.
   return as<U32>(shuffle(as<Vector>(a), as<Vector>(b), [](int i) {
-    constexpr int kRun = 16 / sizeof(Element);
+    constexpr int kRun = std::is_same_v<Vector, Bytes> ? 16 : 8;
     return i / kRun * kRun + Upper * kRun / 2 + i % kRun / 2 + i % 2 * kRun * kLanes / 4;
   }));
 }
@@ -56,8 +57,8 @@ VLM_INLINE Products in_row_order(const Products& sums) {
     column += 4 * stride;
     const U32 activations = splat_word(&block.codes[4 * word]);
     unroll<4>([&](auto v) VLM_LAMBDA {
-      const U32 bytes = zip<std::uint16_t, v % 2>(zip<std::uint8_t, v / 2>(columns[0], columns[1]),
-                                                  zip<std::uint8_t, v / 2>(columns[2], columns[3]));
+      const U32 bytes = zip<Halves, v % 2>(zip<Bytes, v / 2>(columns[0], columns[1]),
+                                           zip<Bytes, v / 2>(columns[2], columns[3]));
       unroll<2>([&](auto nibble) VLM_LAMBDA {
         sums[2 * v + nibble] =
             dot_int8(sums[2 * v + nibble], bit_field<4>(bytes, 4 * nibble), activations);

@@ -143,22 +143,33 @@ TEST_CASE("products are within their arithmetic's rounding") {
 
 TEST_CASE("streamed products with activations that int8 holds exactly are nearly exact") {
   const synthetic::Storage storage = every_storage();
-  CAPTURE(storage.name());
+  const Index rows = GENERATE(1, 3);
+  CAPTURE(storage.name(), rows);
+  constexpr Index kOutputs = 152;
+  constexpr Index kDepth = 1280;
   std::mt19937_64 random(8);
-  const RandomWeights weights(storage, 80, 768, random);
-  const RandomRows input(3, 768, random);
-  for (float& value : std::span(input.view().data, Index{3} * 768)) value = value < 0 ? -1 : 1;
-  const RandomRows output(3, 40, random);
-  Compute compute(2, Precision::Fast, test::tested_isa());
-  compute.run([&] {
-    multiply(compute, input.view(),
-             {{Linear(weights.matrix().slice_rows(24, 40), {}), output.view()}}, RowMode::Few);
-  });
+  const RandomWeights weights(storage, 24 + kOutputs, kDepth, random);
+  const Reference slice = weights.reference().bottomRows(kOutputs);
+  const RandomRows input(rows, kDepth, random);
+  for (float& value : std::span(input.view().data, rows * kDepth)) value = value < 0 ? -1 : 1;
+  const RandomRows output(rows, kOutputs, random);
+  const auto error = [&] {
+    Compute compute(1, Precision::Fast, test::tested_isa());
+    compute.run([&] {
+      multiply(compute, input.view(),
+               {{Linear(weights.matrix().slice_rows(24, kOutputs), {}), output.view()}},
+               RowMode::Few);
+    });
+    return Expected(input.reference(), slice).worst_error(output.view());
+  };
   // Six deviations of rounding to the fine steps of Levels, for weights half the largest.
   constexpr double kLevelError = 6 * 0.29 / Levels::kMiddle * 2;
-  CHECK(Expected(input.reference(), weights.reference().middleRows(24, 40))
-            .worst_error(output.view()) <
-        (weights.matrix().split.levels.any_fine ? kLevelError : kF32Error));
+  const double allowed = weights.matrix().split.levels.any_fine ? kLevelError : kF32Error;
+  CHECK(error() < allowed);
+
+  // This rounds its block's other values to zero, and its remainders then hold them exactly.
+  input.view().row(rows - 1)[1100] = 127 * 127;
+  CHECK(error() < 2 * allowed);
 }
 
 TEST_CASE("each stacked matrix is multiplied by its factor") {
@@ -285,11 +296,11 @@ TEST_CASE("a row's result depends on neither the other rows, the threads nor the
   const RowMode mode = GENERATE(RowMode::Few, RowMode::Many);
   CAPTURE(storage.name(), mode);
   std::mt19937_64 random(5);
-  const RandomWeights weights(storage, 70, 2560, random);
+  const RandomWeights weights(storage, 150, 2560, random);
   const Linear linear(weights.matrix(), {});
   const RandomRows input(21, 2560, random);
-  const RandomRows together(21, 70, random);
-  const RandomRows apart(21, 70, random);
+  const RandomRows together(21, 150, random);
+  const RandomRows apart(21, 150, random);
 
   Compute many(3, Precision::Fast, test::tested_isa());
   many.tuning().stream_piece_bytes = 1;

@@ -41,7 +41,7 @@ TYPES = {
 
 
 def random_matrix(name):
-    """Its bytes and its values. Blocks of random bytes are kept if their values are of sane size."""
+    """Its bytes and its values. Random blocks are kept if their values are of sane size."""
     _, weights, size, decode = TYPES[name]
     count = ROWS * COLS // weights
     blocks = np.random.default_rng(size).integers(0, 256, (8 * count, size), np.uint8)
