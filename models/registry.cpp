@@ -11,13 +11,15 @@
 #include "models/minicpm_v/minicpm_v.h"
 #include "models/qwen2/qwen2.h"
 #include "models/qwen3/qwen3.h"
+#include "models/qwen35/qwen35.h"
 #include "models/smolvlm/smolvlm.h"
 
 namespace vlm::models {
 namespace {
 
-constexpr std::array kDecoderFamilies{&kLlama, &kQwen2, &kQwen3};
-constexpr std::array kVisionFamilies{&kGlm5Vision, &kMiniCpmV, &kSmolVlm};
+constexpr std::array kDecoderFamilies{&kLlama, &kQwen2, &kQwen3, &kQwen35};
+constexpr std::array kVisionFamilies{&kGlm5Vision, &kResamplingMiniCpmV, &kMergingMiniCpmV,
+                                     &kSmolVlm};
 
 bool belongs_to(const VisionFamily& family, const loaders::Checkpoint& checkpoint) {
   if (checkpoint.container() == loaders::Container::Gguf) {

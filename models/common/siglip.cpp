@@ -1,11 +1,13 @@
 #include "models/common/siglip.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
-#include "base/error.h"
 #include "models/common/settings.h"
+#include "models/layers/tower.h"
 
 namespace vlm::models {
 namespace {
@@ -114,6 +116,19 @@ SiglipConfig read_siglip_config(const Metadata& vision, std::string module, Inde
   };
 }
 
+void read_pixel_settings(const Metadata& processor, loaders::Filter filter, SiglipConfig& config) {
+  constexpr double kPillowLanczos = 1;
+  constexpr double kPillowBicubic = 3;
+  for (const auto* step : {"do_resize", "do_rescale", "do_normalize"}) {
+    require_setting(processor, step, true);
+  }
+  require_setting(processor, "resample",
+                  filter == loaders::Filter::Lanczos ? kPillowLanczos : kPillowBicubic);
+  require_setting(processor, "rescale_factor", 1.0 / 255);
+  config.pixel_mean = read_channels(processor, "image_mean");
+  config.pixel_deviation = read_channels(processor, "image_std");
+}
+
 SiglipWeights bind_siglip(Binder& tensors, const SiglipConfig& config,
                           std::optional<Index> blocks) {
   Names names = tensors.is_gguf() ? gguf_names() : safetensors_names(config.module);
@@ -141,13 +156,8 @@ SiglipWeights bind_siglip(Binder& tensors, const SiglipConfig& config,
   for (Index index = 0; has_block(index); ++index) {
     tower.blocks.push_back(bind_block(tensors, names, index, width, config.epsilon));
   }
-  if (blocks) {
-    if (*blocks < 1 || *blocks > std::ssize(tower.blocks)) {
-      fail(ErrorCode::InvalidArgument, "cannot run {} vision blocks: {} has {}", *blocks,
-           tensors.checkpoint().path().string(), tower.blocks.size());
-    }
-    tower.blocks.resize(*blocks);
-  }
+  tower.blocks.resize(
+      count_blocks_to_run(blocks, std::ssize(tower.blocks), tensors.checkpoint().path().string()));
   return tower;
 }
 

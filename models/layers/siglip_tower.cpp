@@ -5,6 +5,7 @@
 #include "kernels/attention/attention.h"
 #include "kernels/formats/gather.h"
 #include "models/layers/common.h"
+#include "models/layers/tower.h"
 
 namespace vlm::models {
 namespace {
@@ -12,10 +13,6 @@ namespace {
 using kernels::Arithmetic;
 using kernels::Compute;
 using kernels::Linear;
-
-/// Errors made in the first blocks grow the most, so those stay in bf16. Keeping only one doubles
-/// the tower's error on SmolVLM, which takes a quantized decoder past its budget.
-constexpr Index kFirstInt8Block = 3;
 
 struct Workspace {
   RowBuffer residual, normed, wide;
@@ -62,38 +59,21 @@ class Block {
 class PatchEmbedding {
  public:
   PatchEmbedding(Compute& compute, const SiglipWeights& weights)
-      : patch_size_(weights.patch_size),
+      : cutter_(weights.patch_size, weights.pixel_mean, weights.pixel_deviation),
         projection_(packed(compute, weights.patch_embedding, Arithmetic::F32)),
-        positions_(weights.positions) {
-    for (int channel = 0; channel < 3; ++channel) {
-      for (int level = 0; level < 256; ++level) {
-        const auto scaled = static_cast<float>(level * (1.0 / 255));
-        levels_[channel][level] =
-            (scaled - weights.pixel_mean[channel]) / weights.pixel_deviation[channel];
-      }
-    }
-  }
+        positions_(weights.positions),
+        positions_as_strip_(weights.positions_as_strip) {}
 
   Rows forward(Compute& compute, Workspace& workspace, MatrixView<const std::uint8_t> pixels,
                PatchGrid grid) const {
-    const Rows patches = workspace.wide.shape(grid.count(), projection_.weights().cols);
-    compute.for_each_row("patches", patches.rows, patches.cols, [&](Index patch, int /*worker*/) {
-      const std::uint8_t* corner =
-          pixels.row(patch / grid.columns * patch_size_) + patch % grid.columns * patch_size_ * 3;
-      float* value = patches.row(patch);
-      for (int channel = 0; channel < 3; ++channel) {
-        for (Index y = 0; y < patch_size_; ++y) {
-          const std::uint8_t* line = corner + y * pixels.stride + channel;
-          for (Index x = 0; x < patch_size_; ++x) *value++ = levels_[channel][line[3 * x]];
-        }
-      }
-    });
+    const Rows patches = cutter_.cut(compute, pixels, grid, workspace.wide);
 
     // The grid is spread over the whole table, whatever its shape, with no interpolation.
     const Index side = std::lround(std::sqrt(positions_.rows));
+    const PatchGrid spread = positions_as_strip_ ? PatchGrid{grid.count(), 1} : grid;
     const auto position_of = [&](Index patch) {
-      return side * (patch / grid.columns) / grid.rows * side +
-             side * (patch % grid.columns) / grid.columns;
+      return side * (patch / spread.columns) / spread.rows * side +
+             side * (patch % spread.columns) / spread.columns;
     };
     const Rows x = workspace.residual.shape(grid.count(), projection_.outputs());
     kernels::gather_rows(compute, positions_, position_of, x);
@@ -102,10 +82,10 @@ class PatchEmbedding {
   }
 
  private:
-  Index patch_size_;
+  PatchCutter cutter_;
   Linear projection_;
   kernels::WeightMatrix positions_;
-  std::array<std::array<float, 256>, 3> levels_{};
+  bool positions_as_strip_;
 };
 
 }  // namespace
@@ -116,6 +96,13 @@ struct SiglipTower::Parts {
   kernels::KeyValuePages early_pages, late_pages;
   std::vector<Block> blocks;
   Workspace workspace;
+
+  void run_blocks(Compute& compute, Rows x, Index first, Index end) {
+    for (Index index = first; index < end; ++index) {
+      blocks[index].forward(compute, workspace, index < kFirstInt8Block ? early_pages : late_pages,
+                            x);
+    }
+  }
 };
 
 SiglipTower::SiglipTower(Compute& compute, const SiglipWeights& weights) {
@@ -125,8 +112,7 @@ SiglipTower::SiglipTower(Compute& compute, const SiglipWeights& weights) {
             view_pages(compute, weights.heads, head_size, Arithmetic::Bf16),
             view_pages(compute, weights.heads, head_size, Arithmetic::Int8)});
   for (const SiglipBlockWeights& block : weights.blocks) {
-    const bool early = std::ssize(parts_->blocks) < kFirstInt8Block;
-    parts_->blocks.emplace_back(compute, block, early ? Arithmetic::Bf16 : Arithmetic::Int8);
+    parts_->blocks.emplace_back(compute, block, block_arithmetic(std::ssize(parts_->blocks)));
   }
 }
 
@@ -134,14 +120,21 @@ SiglipTower::~SiglipTower() = default;
 
 ConstRows SiglipTower::encode(Compute& compute, MatrixView<const std::uint8_t> pixels,
                               PatchGrid grid) {
-  Parts& parts = *parts_;
-  const Rows x = parts.embedding.forward(compute, parts.workspace, pixels, grid);
-  for (Index index = 0; index < std::ssize(parts.blocks); ++index) {
-    kernels::KeyValuePages& pages = index < kFirstInt8Block ? parts.early_pages : parts.late_pages;
-    parts.blocks[index].forward(compute, parts.workspace, pages, x);
-  }
-  normalize(compute, parts.final_norm, x, x);
+  const Rows x = begin(compute, pixels, grid, 0);
+  finish(compute, x, 0);
   return x;
+}
+
+Rows SiglipTower::begin(Compute& compute, MatrixView<const std::uint8_t> pixels, PatchGrid grid,
+                        Index blocks) {
+  const Rows x = parts_->embedding.forward(compute, parts_->workspace, pixels, grid);
+  parts_->run_blocks(compute, x, 0, blocks);
+  return x;
+}
+
+void SiglipTower::finish(Compute& compute, Rows x, Index first_block) {
+  parts_->run_blocks(compute, x, first_block, std::ssize(parts_->blocks));
+  normalize(compute, parts_->final_norm, x, x);
 }
 
 }  // namespace vlm::models

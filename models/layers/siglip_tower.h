@@ -25,6 +25,8 @@ struct SiglipWeights {
   std::array<float, 3> pixel_mean{}, pixel_deviation{};  ///< Of values scaled to [0, 1].
   LinearWeights patch_embedding;                         ///< Columns in the order channel, y, x.
   kernels::WeightMatrix positions;                       ///< A square table, row by row.
+  /// Gives a view's patches the positions of one long row, whatever their grid.
+  bool positions_as_strip = false;
   std::vector<SiglipBlockWeights> blocks;
   LayerNormWeights final_norm;
 };
@@ -40,6 +42,12 @@ class SiglipTower {
   /// Returns a row for each patch, valid until the next call.
   ConstRows encode(kernels::Compute& compute, MatrixView<const std::uint8_t> pixels,
                    PatchGrid grid);
+
+  /// The same in two steps, between which the rows may be merged. The first runs `blocks` blocks.
+  Rows begin(kernels::Compute& compute, MatrixView<const std::uint8_t> pixels, PatchGrid grid,
+             Index blocks);
+  /// Runs the blocks from `first_block` on, and the final norm, in place.
+  void finish(kernels::Compute& compute, Rows x, Index first_block);
 
  private:
   struct Parts;

@@ -23,12 +23,12 @@ Index snap(Index length, Index step) {
   return std::max(std::lrint(quotient(length, step)) * step, step);
 }
 
-/// The size of this shape with about the area of a square of side `scale`, in whole patches.
-Size fit(Size shape, Index scale, Index patch) {
+/// The size of this shape with about the area of a square of side `scale`, in whole steps.
+Size fit(Size shape, Index scale, Index step) {
   const double ratio = quotient(shape.width, shape.height);
   const auto height = static_cast<Index>(static_cast<double>(scale) / std::sqrt(ratio));
   const auto width = static_cast<Index>(static_cast<double>(height) * ratio);
-  return {snap(width, patch), snap(height, patch)};
+  return {snap(width, step), snap(height, step)};
 }
 
 /// The grid of about `ideal` slices whose shape is nearest the image's.
@@ -49,17 +49,27 @@ Size choose_grid(Size image, Index ideal, Index most) {
   return best;
 }
 
+std::string enclose(std::string_view tag, std::string_view text) {
+  return fmt::format("<{0}>{1}</{0}>", tag, text);
+}
+
 }  // namespace
 
 ImagePlan MiniCpmSlicing::plan(Size image, const ImageOptions& options, Index image_index) const {
   check_plan_request(image, options);
   refuse_downsample(options);
-  const std::string embeddings = repeat(placeholder, tokens);
+  const auto view_of = [&](Size shape) {
+    const Size size = fit(shape, scale, step);
+    return ViewPlan{size, tokens.value_or(size.width / step * (size.height / step))};
+  };
+  const auto marked = [&](std::string_view tag, const ViewPlan& view) {
+    return enclose(tag, repeat(placeholder, view.tokens));
+  };
 
-  ImagePlan plan{.scaled = fit(image, scale, patch)};
-  plan.views.push_back({plan.scaled, tokens});
-  if (numbers_images) plan.markup = fmt::format("<image_id>{}</image_id>", image_index);
-  plan.markup += "<image>" + embeddings + "</image>";
+  const ViewPlan overview = view_of(image);
+  ImagePlan plan{.views = {overview}, .scaled = overview.size};
+  if (numbers_images) plan.markup = enclose("image_id", std::to_string(image_index));
+  plan.markup += marked("image", overview);
 
   const Index most = options.max_slices.value_or(max_slices);
   const Index ideal = std::min(ceil_div(image.width * image.height, scale * scale), most);
@@ -67,10 +77,12 @@ ImagePlan MiniCpmSlicing::plan(Size image, const ImageOptions& options, Index im
 
   plan.slices = choose_grid(image, ideal, most);
   const auto [columns, rows] = plan.slices;
-  const Size part{snap(image.width, columns) / columns, snap(image.height, rows) / rows};
-  plan.views.resize(1 + columns * rows, {fit(part, scale, patch), tokens});
-  const std::string row = repeat("<slice>" + embeddings + "</slice>", columns);
-  plan.markup += row + repeat("\n" + row, rows - 1);
+  const ViewPlan slice =
+      view_of({snap(image.width, columns) / columns, snap(image.height, rows) / rows});
+  plan.views.resize(1 + columns * rows, slice);
+  const std::string row = repeat(marked(nests_slices ? "image" : "slice", slice), columns);
+  const std::string sheet = row + repeat("\n" + row, rows - 1);
+  plan.markup += nests_slices ? enclose("slice", sheet) : sheet;
   return plan;
 }
 

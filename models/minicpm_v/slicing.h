@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -11,10 +12,13 @@ namespace vlm::models {
 /// area of one square and its own shape. The defaults are version 2.6's.
 struct MiniCpmSlicing {
   Index scale = 448;  ///< The side of that square.
-  Index patch = 14;
+  Index step = 14;    ///< The sides of a view are multiples of this.
   Index max_slices = 9;
-  Index tokens = 64;  ///< Of each view.
+  /// Of each view. Unset: one for each square whose side is `step`.
+  std::optional<Index> tokens = 64;
   bool numbers_images = true;
+  /// As in version 2.5: each slice is marked as an image, and all of them as one slice.
+  bool nests_slices = false;
   std::string_view placeholder = "<unk>";
 
   ImagePlan plan(Size image, const ImageOptions& options, Index image_index) const;

@@ -48,18 +48,13 @@ Settings read_gguf_settings(const Metadata& projector) {
 }
 
 Settings read_safetensors_settings(const loaders::Checkpoint& checkpoint) {
-  constexpr double kPillowLanczos = 1;
   const Metadata& config = checkpoint.metadata();
   const Metadata processor = read_image_processor(checkpoint);
-  for (const auto* step : {"do_resize", "do_rescale", "do_normalize"})
-    require_setting(processor, step, true);
-  require_setting(processor, "resample", kPillowLanczos);
-  require_setting(processor, "rescale_factor", 1.0 / 255);
+  const std::string prefix = checkpoint.is_mlx() ? "" : "model.";
 
   SiglipConfig tower =
-      read_siglip_config(config.get<Metadata>("vision_config"), "model.vision_model", 16);
-  tower.pixel_mean = read_channels(processor, "image_mean");
-  tower.pixel_deviation = read_channels(processor, "image_std");
+      read_siglip_config(config.get<Metadata>("vision_config"), prefix + "vision_model", 16);
+  read_pixel_settings(processor, loaders::Filter::Lanczos, tower);
   const Index tile =
       read_count(processor.get<Metadata>("max_image_size"), "longest_edge", {}, kMaxEdge);
   return {
@@ -69,7 +64,7 @@ Settings read_safetensors_settings(const loaders::Checkpoint& checkpoint) {
                      read_longest_edge(processor.get<Metadata>("size"), "longest_edge", tile),
                  .splits = processor.find<bool>("do_image_splitting").value_or(true)},
       .shuffle = read_count(config, "scale_factor", kDefaultShuffle),
-      .projection = "model.connector.modality_projection.proj",
+      .projection = prefix + "connector.modality_projection.proj",
   };
 }
 

@@ -92,9 +92,22 @@ TEST_CASE_METHOD(Seer, "Without use_gelu the activation is another, and is refus
   test::check_refused([&] { load(); }, ErrorCode::Unsupported, {"clip.use_gelu"});
 }
 
-TEST_CASE_METHOD(Seer, "Another version, whose prompt differs, is refused") {
+TEST_CASE_METHOD(Seer, "An unknown version is refused, with those that are known") {
+  projector.set("clip.minicpmv_version", 1);
+  test::check_refused([&] { load(); }, ErrorCode::Unsupported,
+                      {"clip.minicpmv_version = 1", "MiniCPM-V 2.5", "MiniCPM-o 4.5"});
+}
+
+TEST_CASE_METHOD(Seer, "A projector without a version is of 2.5, and does not fit a Qwen2") {
   projector.keys.erase("clip.minicpmv_version");
-  test::check_refused([&] { load(); }, ErrorCode::Unsupported, {"other than 2.6"});
+  test::check_refused([&] { load(); }, ErrorCode::BadModel, {"version 2.5", "model.gguf"});
+}
+
+TEST_CASE_METHOD(Seer, "Markers that conversion from SentencePiece calls normal still count") {
+  decoder.set("tokenizer.ggml.token_type", std::vector{1, 2, 1, 1, 1, 1});
+  CHECK(load().vision == nullptr);
+  decoder.set("tokenizer.ggml.model", "llama");
+  CHECK(load().vision != nullptr);
 }
 
 TEST_CASE_METHOD(Seer, "The makers' sampling applies unless the file has its own") {

@@ -2,6 +2,7 @@
 #include <catch2/catch.hpp>
 #include <random>
 
+#include "models/minicpm_v/canvas.h"
 #include "models/minicpm_v/slicing.h"
 #include "models/smolvlm/tiling.h"
 #include "tests/support/errors.h"
@@ -55,6 +56,43 @@ TEST_CASE("MiniCPM-V's markup numbers the image, and breaks lines only between r
   CHECK(slicing.plan({800, 600}, {}, 12).markup ==
         "<image_id>12</image_id><image>EE</image><slice>EE</slice><slice>EE</slice>\n"
         "<slice>EE</slice><slice>EE</slice>");
+}
+
+TEST_CASE("MiniCPM-V 2.5 marks each slice as an image, and all of them as one slice") {
+  const MiniCpmSlicing slicing{
+      .tokens = 1, .numbers_images = false, .nests_slices = true, .placeholder = "E"};
+  CHECK(slicing.plan({448, 448}, {}, 3).markup == "<image>E</image>");
+  CHECK(slicing.plan({800, 600}, {}, 3).markup ==
+        "<image>E</image><slice><image>E</image><image>E</image>\n"
+        "<image>E</image><image>E</image></slice>");
+}
+
+TEST_CASE("MiniCPM-V 4.6 has a token for each square of 56 pixels") {
+  const ImagePlan plan = MiniCpmSlicing{.step = 56, .tokens = {}}.plan({640, 480}, {}, 0);
+  REQUIRE(plan.slices == Size{2, 1});
+  CHECK(plan.views[0].size == Size{504, 392});
+  CHECK(plan.views[0].tokens == 63);
+  CHECK(plan.views[2].size == Size{392, 560});
+  CHECK(plan.views[2].tokens == 70);
+}
+
+TEST_CASE("MiniCPM-V 4.7 stretches the overview over the slices, and puts markers on corners") {
+  using Offsets = std::vector<ImagePositions::Offset>;
+  const ImagePlan alone{.views = {{{3, 1}}}};
+  CHECK(lay_on_canvas(alone, 1).offsets ==
+        Offsets{{0, -1, -1}, {0, 0, 0}, {0, 0, 1}, {0, 0, 2}, {0, 1, 3}});
+  CHECK(lay_on_canvas(alone, 1).extent == 4);
+
+  const ImagePlan sliced{.views = {{{1, 3}}, {{2, 1}}, {{2, 1}}}, .slices = {1, 2}};
+  const ImagePositions positions = lay_on_canvas(sliced, 1);
+  // clang-format off
+  CHECK(positions.offsets == Offsets{
+      {0, -1, -1}, {0, 0, 0}, {0, 0, 0}, {0, 1, 0}, {0, 2, 2},  // Row 0.5 rounds to 0.
+      {0, 0, 0}, {0, 0, 0}, {0, 0, 1}, {0, 0, 1},
+      {0, 0, 2},                                                // The newline
+      {0, 1, 0}, {0, 1, 0}, {0, 1, 1}, {0, 1, 1}});
+  // clang-format on
+  CHECK(positions.extent == 3);
 }
 
 TEST_CASE("SmolVLM tiles as transformers does, and within a limit by a shorter edge") {
@@ -111,6 +149,16 @@ TEST_CASE("Plans past the limits are refused") {
       },
       ErrorCode::LimitExceeded, {"200000x1", "crop"});
   check_refused([] { SmolVlmTiling().plan({1, 1001}, {}, 0); }, ErrorCode::LimitExceeded, {"1000"});
+  check_refused(
+      [] {
+        MiniCpmSlicing().plan({9, 9}, {.downsample = 4}, 0);
+      },
+      ErrorCode::InvalidArgument, {"no choice"});
+  check_refused(
+      [] {
+        SmolVlmTiling().plan({9, 9}, {.downsample = 16}, 0);
+      },
+      ErrorCode::InvalidArgument, {"no choice"});
   for (const Index slices : {0, 65}) {
     check_refused(
         [&] {

@@ -1,4 +1,4 @@
-// probe-views MODEL IMAGE OUTPUT: writes the RGB bytes of the image's views, end to end.
+// probe-views MODEL IMAGE OUTPUT [DOWNSAMPLE]: writes the RGB bytes of its views, end to end.
 
 #include <fstream>
 #include <iostream>
@@ -9,11 +9,13 @@
 
 int main(int argc, char** argv) try {
   using namespace vlm;
-  if (argc != 4) throw std::invalid_argument("usage: probe-views MODEL IMAGE OUTPUT");
+  if (argc < 4) throw std::invalid_argument("usage: probe-views MODEL IMAGE OUTPUT [DOWNSAMPLE]");
+  models::ImageOptions options;
+  if (argc > 4) options.downsample = std::stoi(argv[4]);
   const models::Model model = models::load_model(argv[1]);
   if (!model.vision) throw std::invalid_argument(model.why_no_vision);
   const loaders::Image image = loaders::decode_image(MappedFile(argv[2]).bytes());
-  const models::ImagePlan plan = model.vision->plan(image.width(), image.height(), {}, 0);
+  const models::ImagePlan plan = model.vision->plan(image.width(), image.height(), options, 0);
 
   std::ofstream output(argv[3], std::ios::binary);
   for (const loaders::Image& view : model.vision->cut(image, plan)) {

@@ -1,22 +1,100 @@
-"""A small MiniCPM-V 2.6. transformers has none, so this composes it from its parts."""
+"""Small MiniCPM-V models with a resampler. transformers has none, so these join its parts."""
 
+import io
 import json
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import sentencepiece
+import tokenizers
 import torch
 from PIL import Image
 from safetensors.torch import save_file
 from torch import nn
-from transformers import Qwen2Config, Qwen2ForCausalLM, SiglipVisionConfig, SiglipVisionModel
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    PreTrainedTokenizerFast,
+    SiglipVisionConfig,
+    SiglipVisionModel,
+)
 
 from support import gguf_files, random_models
-from support.references import Prompt, chat_ids, open_rgb
+from support.references import Prompt, open_rgb
 
-SCALE, PATCH, POSITIONS, QUERIES = 448, 14, 70, 64
+SCALE, PATCH, POSITIONS = 448, 14, 70
 MARKUP_TOKENS = ["<image>", "</image>", "<slice>", "</slice>", "<image_id>", "</image_id>"]
+BOS = "<s>"
+# Like 4.5's, it lets the model think unless it is told not to.
+THINKING_TEMPLATE = random_models.CHATML_TEMPLATE + (
+    "{% if enable_thinking is defined and not enable_thinking %}<think>\n\n</think>\n\n{% endif %}"
+)
+
+
+@dataclass(frozen=True)
+class Version:
+    model_type: str
+    number: float | str | None
+    """As config.json has it."""
+    gguf_number: int
+    decoder: str
+    queries: int = 64
+    decoder_settings: dict[str, Any] = field(default_factory=dict)
+
+
+def long_rope(pairs: int) -> dict[str, Any]:
+    factors = [1 + pair / 2 for pair in range(pairs)]
+    return {
+        "rope_type": "longrope",
+        "rope_theta": 1e4,
+        "factor": 1.0,
+        "short_factor": factors,
+        "long_factor": factors,
+        "original_max_position_embeddings": 8200,
+    }
+
+
+VERSIONS = {
+    "2.5": Version("minicpmv", None, 2, "llama", queries=96),
+    "2.6": Version("minicpmv", 2.6, 3, "qwen2"),
+    "o-2.6": Version("minicpmo", 2.6, 4, "qwen2"),
+    "4.0": Version(
+        "minicpmv", 4.0, 5, "llama", 64, {"head_dim": 128, "rope_parameters": long_rope(64)}
+    ),
+    "4.5": Version("minicpmv", 4.5, 6, "qwen3"),
+    "o-4.5": Version("minicpmo", "4.5", 100045, "qwen3"),
+}
+
+
+def train_sentencepiece(path: Path, text: str) -> PreTrainedTokenizerFast:
+    """A tokenizer like 4.0's, saved at `path` in SentencePiece's own form."""
+    tags = [*random_models.CHATML_TOKENS, *MARKUP_TOKENS]
+    model = io.BytesIO()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter([text]),
+        model_writer=model,
+        model_type="bpe",
+        vocab_size=300,
+        byte_fallback=True,
+        user_defined_symbols=tags,
+        minloglevel=2,
+    )
+    path.write_bytes(model.getvalue())
+    trained = sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
+    ids = {trained.id_to_piece(id): id for id in range(len(trained))}
+    cuts = [(piece[:at], piece[at:]) for piece in ids for at in range(1, len(piece))]
+    merges = [(left, right) for left, right in cuts if left in ids and right in ids]
+    core = tokenizers.Tokenizer(tokenizers.models.BPE(ids, merges, byte_fallback=True))
+    steps = tokenizers.normalizers
+    core.normalizer = steps.Sequence([steps.Prepend("▁"), steps.Replace(" ", "▁")])
+    core.add_special_tokens(["<unk>", BOS, *tags])
+    return PreTrainedTokenizerFast(
+        tokenizer_object=core, eos_token=tags[0], chat_template=random_models.CHATML_TEMPLATE
+    )
 
 
 def snap(length: float, step: int) -> int:
@@ -48,9 +126,9 @@ def cut(image: Image.Image, max_slices: int = 9) -> tuple[Image.Image, list[list
 
 
 class Resampler(nn.Module):
-    def __init__(self, tower_width: int, width: int) -> None:
+    def __init__(self, tower_width: int, width: int, queries: int) -> None:
         super().__init__()
-        self.query = nn.Parameter(torch.empty(QUERIES, width))
+        self.query = nn.Parameter(torch.empty(queries, width))
         self.kv_proj = nn.Linear(tower_width, width, bias=False)
         self.attn = nn.MultiheadAttention(width, width // 128)
         self.ln_q, self.ln_kv, self.ln_post = (nn.LayerNorm(width, eps=1e-6) for _ in range(3))
@@ -78,24 +156,52 @@ class Resampler(nn.Module):
 
 
 class MiniCpmV(nn.Module):
-    def __init__(self, placeholder: str = "<unk>") -> None:
+    def __init__(
+        self, name: str = "2.6", placeholder: str = "<unk>", tokenizer: Any = None
+    ) -> None:
         super().__init__()
-        self.placeholder = placeholder
-        specials = list(dict.fromkeys([*random_models.CHATML_TOKENS, *MARKUP_TOKENS, placeholder]))
-        self.tokenizer = random_models.make_tokenizer(specials, random_models.CHATML_TEMPLATE)
+        self.name, self.version, self.placeholder = name, VERSIONS[name], placeholder
+        decoder = self.version.decoder
+        specials = [*random_models.CHATML_TOKENS, *MARKUP_TOKENS, placeholder, BOS]
+        template = THINKING_TEMPLATE if decoder == "qwen3" else random_models.CHATML_TEMPLATE
+        self.tokenizer = tokenizer or random_models.make_tokenizer(
+            list(dict.fromkeys(specials)), template
+        )
+        if decoder == "llama":
+            self.tokenizer.bos_token = BOS
         tower = random_models.tower_settings(image_size=POSITIONS * PATCH, patch_size=PATCH)
         self.vpm = SiglipVisionModel(SiglipVisionConfig(vision_use_head=False, **tower))
-        self.llm = Qwen2ForCausalLM(Qwen2Config(**random_models.decoder_settings(self.tokenizer)))
-        self.resampler = Resampler(self.vpm.config.hidden_size, self.llm.config.hidden_size)
+        settings = random_models.decoder_settings(self.tokenizer, **self.version.decoder_settings)
+        self.llm = AutoModelForCausalLM.from_config(AutoConfig.for_model(decoder, **settings))
+        widths = self.vpm.config.hidden_size, self.llm.config.hidden_size
+        self.resampler = Resampler(*widths, self.version.queries)
         random_models.randomize(self.eval())
+
+    def markup(self, index: int, rows: list[list[Image.Image]]) -> str:
+        hole = self.placeholder * self.version.queries
+        if self.name == "2.5":
+            slices = "\n".join(f"<image>{hole}</image>" * len(row) for row in rows)
+            return f"<image>{hole}</image>" + (f"<slice>{slices}</slice>" if rows else "")
+        slices = "\n".join(f"<slice>{hole}</slice>" * len(row) for row in rows)
+        return f"<image_id>{index}</image_id><image>{hole}</image>{slices}"
+
+    def chat_ids(self, content: str) -> list[int]:
+        """As the makers' chat() has them."""
+        messages = [{"role": "user", "content": content}]
+        text = self.tokenizer.apply_chat_template(
+            messages, add_generation_prompt=True, tokenize=False, enable_thinking=False
+        )
+        start = self.tokenizer.bos_token or ""
+        return list(self.tokenizer.encode(start + text, add_special_tokens=False))
 
     def encode(self, view: Image.Image, blocks: int | None) -> torch.Tensor:
         pixels = torch.from_numpy(np.array(view)).permute(2, 0, 1) / 255 * 2 - 1
         patches = self.vpm.embeddings.patch_embedding(pixels).permute(1, 2, 0)
         rows, columns, width = patches.shape
         table = self.vpm.embeddings.position_embedding.weight.view(POSITIONS, POSITIONS, width)
-        y, x = (torch.arange(n) * POSITIONS // n for n in (rows, columns))
-        hidden = (patches + table[y][:, x]).reshape(1, -1, width)
+        spread = (1, rows * columns) if self.name == "2.5" else (rows, columns)
+        y, x = (torch.arange(n) * POSITIONS // n for n in spread)
+        hidden = patches.reshape(1, -1, width) + table[y][:, x].reshape(1, -1, width)
         for layer in self.vpm.encoder.layers[:blocks]:
             hidden = layer(hidden, None)
         return self.resampler(self.vpm.post_layernorm(hidden)[0], rows, columns)
@@ -109,28 +215,30 @@ class MiniCpmV(nn.Module):
         blocks: int | None = None,
     ) -> Prompt:
         parts, views = [], []
-        hole = self.placeholder * QUERIES
         for index, path in enumerate(pictures):
             overview, rows = cut(open_rgb(path), max_slices)
             views += [overview, *(view for row in rows for view in row)]
-            slices = "\n".join(f"<slice>{hole}</slice>" * len(row) for row in rows)
-            parts.append(f"<image_id>{index}</image_id><image>{hole}</image>{slices}")
+            parts.append(self.markup(index, rows))
         return Prompt(
-            chat_ids(self.tokenizer, "\n".join([*parts, question])),
+            self.chat_ids("\n".join([*parts, question])),
             self.tokenizer.convert_tokens_to_ids(self.placeholder),
             torch.cat([self.encode(view, blocks) for view in views]),
         )
 
     def save_safetensors(self, folder: Path) -> Path:
         self.tokenizer.save_pretrained(folder)
-        save_file(self.state_dict(), folder / "model.safetensors")
+        tensors = self.state_dict()
+        if self.version.model_type == "minicpmo":
+            others = ["apm.conv1.bias", "audio_projection_layer.linear1.bias", "tts.head.bias"]
+            tensors |= {name: torch.ones(4) for name in others}
+        save_file(tensors, folder / "model.safetensors")
         config = self.llm.config.to_dict() | {
-            "model_type": "minicpmv",
-            "version": 2.6,
+            "model_type": self.version.model_type,
+            "version": self.version.number,
             "drop_vision_last_layer": False,
             "vision_config": random_models.tower_settings(),
         }
-        images = {"max_slice_nums": 9, "scale_resolution": SCALE, "use_image_id": True}
+        images = {"max_slice_nums": 9, "scale_resolution": SCALE}
         (folder / "config.json").write_text(json.dumps(config))
         (folder / "preprocessor_config.json").write_text(json.dumps(images))
         return folder
@@ -139,7 +247,7 @@ class MiniCpmV(nn.Module):
         """With the oddities of the published pair. Returns the decoder's file."""
         keys = {
             "has_minicpmv_projector": True,
-            "minicpmv_version": 3,
+            "minicpmv_version": self.version.gguf_number,
             "projector_type": "resampler",
             "vision.block_count": len(self.vpm.encoder.layers) - 1,
             "vision.image_size": SCALE,
@@ -149,5 +257,5 @@ class MiniCpmV(nn.Module):
         resampler = self.resampler.gguf_tensors()
         gguf_files.write_projector(folder / "mmproj.gguf", self.vpm, resampler, keys, swap_mlp=True)
         return gguf_files.write_decoder(
-            folder / "model.gguf", self.llm, self.tokenizer, mislabel=True
+            folder / "model.gguf", self.llm, self.tokenizer, mislabel=self.name == "2.6"
         )

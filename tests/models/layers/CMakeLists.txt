@@ -1,5 +1,5 @@
 vlm_add_isa_test(layers
-  SOURCES small_model.cpp whole_model_test.cpp
+  SOURCES patch_mergers_test.cpp small_model.cpp whole_model_test.cpp
   USES vlm_layers vlm_test_kernel_support)
 
 vlm_add_isa_test(mixers
