@@ -69,7 +69,7 @@ ImagePlan GlmCanvas::plan(Size image, const ImageOptions& options) const {
   const Index least_area = least_tokens * token_area;
   const Size canvas = choose_canvas(image, token_side, least_area, most * token_area);
   const Index tokens = area(canvas) / token_area;
-  return {.views = {{canvas, tokens}},
+  return {.views = std::vector{ViewPlan{canvas, tokens}},
           .scaled = fit_content(image, canvas, area(image) < least_area),
           .markup = repeat(kPlaceholder, tokens)};
 }

@@ -113,8 +113,9 @@ class TowerBinder {
     const std::string downsample = name(root_, {"downsample", "mm.patch_merger"});
     return {
         .side = side,
-        .downsample = {tensors_.matrix(downsample + ".weight", {token_width, width, side, side}),
-                       tensors_.vector(downsample + ".bias", token_width)},
+        .downsample =
+            LinearWeights{tensors_.matrix(downsample + ".weight", {token_width, width, side, side}),
+                          tensors_.vector(downsample + ".bias", token_width)},
         .projection = tensors_.linear(name(root_, {"merger.proj", "mm.model.fc"}), token_width,
                                       token_width, Bias::None),
         .norm = tensors_.layer_norm(name(root_, {"merger.post_projection_norm", "mm.post_norm"}),

@@ -78,7 +78,7 @@ void ExpertStore::request(Index first, std::span<const Index> rows, Index pass_r
     entry.popularity += forgotten * (share - entry.popularity);
     entry.requested = rows[index] > 0;
     if (!entry.requested) continue;
-    if (entry.copy && reader_->has_failed(entry.copy->reads)) take_copy(first + index);
+    if (entry.copy) drop_if_unsound(first + index);
     if (!entry.copy) misses_.push_back(first + index);
   }
   resize_cache();
@@ -106,6 +106,16 @@ void ExpertStore::release() {
   held_.clear();
   released_ = acquired_;
   read_ahead();
+}
+
+/// A read may have failed, or an exception have kept some from starting.
+void ExpertStore::drop_if_unsound(Index expert) {
+  const Copy& copy = *entries_[expert].copy;
+  if (!reader_->has_failed(copy.reads)) {
+    if (copy.expert) return;
+    reader_->wait(copy.reads);
+  }
+  take_copy(expert);
 }
 
 void ExpertStore::resize_cache() {
@@ -146,6 +156,7 @@ bool ExpertStore::start_reading(Index expert, bool urgent) {
   }
   if (!copy) copy = std::make_unique<Copy>(Copy{PageBlock(bytes)});
   copy->reads = {};
+  copy->expert.reset();
   statistics_.cached_bytes += copy->memory.size();
   statistics_.read_bytes += bytes;
   ++statistics_.reads;

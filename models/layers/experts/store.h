@@ -61,7 +61,7 @@ class ExpertStore {
   struct Copy {
     PageBlock memory;
     DirectReader::Group reads;
-    std::optional<Swiglu> expert;
+    std::optional<Swiglu> expert;  ///< Set once all its reads have been started.
   };
   struct Entry {
     float popularity = 0;  ///< The share of recent rows that chose it.
@@ -69,6 +69,7 @@ class ExpertStore {
     std::unique_ptr<Copy> copy;
   };
 
+  void drop_if_unsound(Index expert);
   void resize_cache();
   void read_ahead();
   bool start_reading(Index expert, bool urgent);
