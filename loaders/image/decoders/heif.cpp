@@ -1,9 +1,14 @@
 #include <libheif/heif.h>
 
+#include <algorithm>
 #include <mutex>
+#include <vector>
 
 #include "base/error.h"
+#include "loaders/image/bytes.h"
 #include "loaders/image/decoders/decoder.h"
+#include "loaders/image/decoders/heif_boxes.h"
+#include "loaders/image/decoders/hevc.h"
 
 namespace vlm::loaders {
 namespace {
@@ -24,10 +29,16 @@ class HeifDecoder final : public ImageDecoder {
     heif_image_handle* primary = nullptr;
     check(heif_context_get_primary_image_handle(context_.get(), &primary));
     handle_.reset(primary);
-    return {heif_image_handle_get_width(primary), heif_image_handle_get_height(primary)};
+    return {heif_image_handle_get_width(primary), heif_image_handle_get_height(primary),
+            read_orientation()};
   }
 
   void read_pixels(Canvas& canvas) override {
+    visit_hevc_units(source_.bytes, [&](std::span<const std::byte> unit) {
+      if (is_impossible_hevc_sequence(unit)) {
+        fail_damaged(source_.format, "its blocks have impossible sizes");
+      }
+    });
     const Owned<heif_decoding_options, heif_decoding_options_free> options(
         heif_decoding_options_alloc());
     options->convert_hdr_to_8bit = 1;
@@ -54,6 +65,26 @@ class HeifDecoder final : public ImageDecoder {
   }
 
  private:
+  /// Pillow turns an AVIF by its XMP data, if neither the container nor EXIF data says otherwise.
+  Orientation read_orientation() const {
+    if (source_.format != ImageFormat::Avif || heif_turns_pictures(source_.bytes)) return {};
+    const std::vector<std::byte> xmp = read_metadata("mime");
+    const std::vector<std::byte> block = read_metadata("Exif");
+    const std::size_t start = std::size_t{4} + integer_at(block, 0, 4, std::endian::big);
+    if (has_exif_orientation(std::span(block).subspan(std::min(start, block.size())))) return {};
+    return orientation_from_metadata({}, text_at(xmp, 0));
+  }
+
+  /// The first block of this type, or nothing.
+  std::vector<std::byte> read_metadata(const char* type) const {
+    heif_item_id id = 0;
+    if (heif_image_handle_get_list_of_metadata_block_IDs(handle_.get(), type, &id, 1) == 0)
+      return {};
+    std::vector<std::byte> block(heif_image_handle_get_metadata_size(handle_.get(), id));
+    if (!block.empty()) check(heif_image_handle_get_metadata(handle_.get(), id, block.data()));
+    return block;
+  }
+
   PixelLayout pixel_layout() const {
     if (heif_image_handle_has_alpha_channel(handle_.get()) == 0) return PixelLayout::Rgb;
     return heif_image_handle_is_premultiplied_alpha(handle_.get()) != 0

@@ -7,13 +7,15 @@
 #include <jerror.h>
 // clang-format on
 
+#include "loaders/image/bytes.h"
 #include "loaders/image/decoders/decoder.h"
 #include "loaders/image/decoders/error_trap.h"
 
 namespace vlm::loaders {
 namespace {
 
-constexpr int kExifMarker = JPEG_APP0 + 1;
+constexpr int kMetadataMarker = JPEG_APP0 + 1;
+constexpr std::string_view kXmpPrefix{"http://ns.adobe.com/xap/1.0/\0", 29};
 constexpr unsigned kWholeMarker = 0xFFFF;
 /// Encoders write about ten. Each costs a pass over the picture, however few bytes it takes.
 constexpr int kMaxScans = 256;
@@ -34,7 +36,7 @@ class JpegDecoder final : public ImageDecoder {
       jpeg_create_decompress(&jpeg_);
       jpeg_.progress = &progress_;
       jpeg_mem_src(&jpeg_, reinterpret_cast<const JOCTET*>(bytes_.data()), bytes_.size());
-      jpeg_save_markers(&jpeg_, kExifMarker, kWholeMarker);
+      jpeg_save_markers(&jpeg_, kMetadataMarker, kWholeMarker);
       jpeg_read_header(&jpeg_, TRUE);
       end_marker_optional_ = jpeg_has_multiple_scans(&jpeg_) == FALSE && jpeg_.arith_code == FALSE;
     });
@@ -64,11 +66,14 @@ class JpegDecoder final : public ImageDecoder {
 
  private:
   Orientation read_orientation() const {
+    std::span<const std::byte> exif;
+    std::string_view xmp;
     for (const auto* marker = jpeg_.marker_list; marker != nullptr; marker = marker->next) {
       const auto data = std::as_bytes(std::span(marker->data, marker->data_length));
-      if (has_exif_prefix(data)) return orientation_from_exif(data);
+      if (exif.empty() && has_exif_prefix(data)) exif = data;
+      if (text_at(data, 0).starts_with(kXmpPrefix)) xmp = text_at(data, kXmpPrefix.size());
     }
-    return {};
+    return orientation_from_metadata(exif, xmp);
   }
 
   void read_band(MatrixView<std::uint8_t> band) {

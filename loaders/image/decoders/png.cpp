@@ -4,26 +4,12 @@
 #include <cstring>
 #include <new>
 
-#include "loaders/image/bytes.h"
 #include "loaders/image/decoders/decoder.h"
 #include "loaders/image/decoders/error_trap.h"
+#include "loaders/image/decoders/png_metadata.h"
 
 namespace vlm::loaders {
 namespace {
-
-/// The eXIf chunk may follow the pixels, where libpng would reach it only by decoding them.
-Orientation find_orientation(std::span<const std::byte> file) {
-  constexpr std::size_t kSignatureBytes = 8;
-  constexpr std::size_t kFrameBytes = 12;  // Length, type and, after the data, a checksum.
-  for (std::size_t chunk = kSignatureBytes; chunk + kFrameBytes <= file.size();) {
-    const std::size_t length = integer_at(file, chunk, 4, std::endian::big);
-    const std::string_view type = text_at(file, chunk + 4, 4);
-    if (type == "IEND" || length > file.size() - chunk - kFrameBytes) break;
-    if (type == "eXIf") return orientation_from_exif(file.subspan(chunk + 8, length));
-    chunk += length + kFrameBytes;
-  }
-  return {};
-}
 
 class PngDecoder final : public ImageDecoder {
  public:
@@ -44,7 +30,7 @@ class PngDecoder final : public ImageDecoder {
       png_read_info(png_, info_);
     });
     return {png_get_image_width(png_, info_), png_get_image_height(png_, info_),
-            find_orientation(bytes_)};
+            read_png_orientation(bytes_)};
   }
 
   void read_pixels(Canvas& canvas) override {

@@ -27,7 +27,7 @@ class TiffDecoder final : public ImageDecoder {
     width_ = file_.tag<std::uint32_t>(TIFFTAG_IMAGEWIDTH);
     height_ = file_.tag<std::uint32_t>(TIFFTAG_IMAGELENGTH);
     choose_conversion();
-    return {width_, height_, orientation_from_tag(orientation_tag()), pages};
+    return {width_, height_, read_orientation(), pages};
   }
 
   void read_pixels(Canvas& canvas) override {
@@ -51,6 +51,15 @@ class TiffDecoder final : public ImageDecoder {
   }
 
   std::uint16_t orientation_tag() const { return file_.tag<std::uint16_t>(TIFFTAG_ORIENTATION); }
+
+  Orientation read_orientation() const {
+    std::uint16_t tag = 0;
+    if (TIFFGetField(file_.get(), TIFFTAG_ORIENTATION, &tag) != 0) return orientation_from_tag(tag);
+    std::uint32_t size = 0;
+    const char* xmp = nullptr;
+    TIFFGetField(file_.get(), TIFFTAG_XMLPACKET, &size, &xmp);
+    return orientation_from_metadata({}, {xmp, size});
+  }
 
   void choose_conversion() {
     const auto compression = file_.tag<std::uint16_t>(TIFFTAG_COMPRESSION);

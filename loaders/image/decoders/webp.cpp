@@ -1,17 +1,22 @@
 #include <webp/demux.h>
 
+#include "loaders/image/bytes.h"
 #include "loaders/image/decoders/decoder.h"
 
 namespace vlm::loaders {
 namespace {
 
+/// A view of the file's own bytes, empty if it has no such chunk.
+std::span<const std::byte> find_chunk(const WebPDemuxer* file, const char* name) {
+  WebPChunkIterator found;
+  if (WebPDemuxGetChunk(file, name, 1, &found) == 0) return {};
+  const auto bytes = std::as_bytes(std::span(found.chunk.bytes, found.chunk.size));
+  WebPDemuxReleaseChunkIterator(&found);
+  return bytes;
+}
+
 Orientation read_orientation(const WebPDemuxer* file) {
-  WebPChunkIterator exif;
-  if (WebPDemuxGetChunk(file, "EXIF", 1, &exif) == 0) return {};
-  const Orientation orientation =
-      orientation_from_exif(std::as_bytes(std::span(exif.chunk.bytes, exif.chunk.size)));
-  WebPDemuxReleaseChunkIterator(&exif);
-  return orientation;
+  return orientation_from_metadata(find_chunk(file, "EXIF"), text_at(find_chunk(file, "XMP "), 0));
 }
 
 class WebPDecoder final : public ImageDecoder {

@@ -96,9 +96,9 @@ TEST_CASE("EXIF is read in both byte orders, and ignored when cut") {
   const std::string exif = GENERATE("MM\0*\0\0\0\x08\0\1\1\x12\0\3\0\0\0\1\0\6"s,
                                     "Exif\0\0II*\0\x08\0\0\0\1\0\x12\1\3\0\1\0\0\0\6\0"s,
                                     "MM\0*\0\0\0\x08\0\1\1\x12\0\4\0\0\0\1\0\0\0\6"s);
-  CHECK(orientation_from_exif(bytes_of(exif)) == orientation_from_tag(6));
+  CHECK(orientation_from_metadata(bytes_of(exif), "") == orientation_from_tag(6));
   for (std::size_t size = 0; size < exif.size(); ++size) {
-    CHECK(orientation_from_exif(bytes_of(exif).first(size)) == Orientation{});
+    CHECK(orientation_from_metadata(bytes_of(exif).first(size), "") == Orientation{});
   }
 }
 

@@ -53,6 +53,28 @@ def test_changed_bytes_never_crash_or_print(probe, name):
     assert probe.decode(file).pixels.shape == (files.HEIGHT, files.WIDTH, 3)
 
 
+@pytest.mark.parametrize("in_item", [False, True])
+def test_no_changed_bit_of_a_heic_sequence_header_prints(probe, in_item):
+    file = bytearray(save(noisy_image("RGB"), "HEIF", quality=100))
+    start = file.index(b"\x42\x01", file.index(b"hvcC"))
+    size = int.from_bytes(file[start - 2 : start])
+    if in_item:  # The picture's data gives way to a second header and filler.
+        data = file.index(b"mdat") + 4
+        filler = b"\x4c\x01".ljust(len(file) - data - size - 8, b"\xff")
+        units = [file[start : start + size], filler]
+        file[data:] = b"".join(struct.pack(">I", len(unit)) + unit for unit in units)
+        start = data + 4
+    causes = set()
+    for bit in range(8 * size):
+        damaged = bytearray(file)
+        damaged[start + bit // 8] ^= 1 << bit % 8
+        try:
+            probe.decode(bytes(damaged))
+        except RefusedError as error:
+            causes.add(str(error))
+    assert any("impossible sizes" in cause for cause in causes)
+
+
 @pytest.mark.parametrize("name", ["jpeg", "jpeg-progressive", "png", "tiff-fax", "tiff-jpeg"])
 def test_a_hole_in_the_pixel_data_is_refused(probe, name):
     file = FILES[name]()

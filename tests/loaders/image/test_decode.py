@@ -5,7 +5,7 @@ import struct
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from PIL import Image
+from PIL import Image, PngImagePlugin
 from support import image_files as files
 from support.image_files import exif, noise, noisy_image, save, smooth_image
 from support.image_probe import RefusedError, over_white, pillow_pixels
@@ -94,6 +94,58 @@ def test_heif_orientations_are_applied_once(probe, format, orientation):
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_orientations_of_a_tiff_that_libtiff_converts(probe, orientation):
     file = save(noisy_image("YCbCr"), "TIFF", compression="jpeg", exif=exif(orientation))
+    assert_matches_pillow(probe, file)
+
+
+def xmp(orientation):
+    form = (
+        ' tiff:Orientation="{}">' if orientation % 2 else "><tiff:Orientation>{}</tiff:Orientation>"
+    )
+    description = f"<rdf:Description{form.format(orientation)}</rdf:Description>"
+    return f'<x:xmpmeta xmlns:x="adobe:ns:meta/">{description}</x:xmpmeta>'.encode()
+
+
+def png_text(keyword, text, chunk="iTXt"):
+    info = PngImagePlugin.PngInfo()
+    add = info.add_itxt if chunk.startswith("iTXt") else info.add_text
+    add(keyword, text, zip=chunk in ("zTXt", "iTXt-zip"))
+    return info
+
+
+def with_xmp(format, orientation, **options):
+    packet = xmp(orientation)
+    if format.startswith(("iTXt", "tEXt", "zTXt")):
+        options["pnginfo"], format = png_text("XML:com.adobe.xmp", packet.decode(), format), "PNG"
+    elif format == "TIFF":
+        options["tiffinfo"] = {700: packet} | ({274: 1} if options.pop("exif", None) else {})
+    else:
+        options["xmp"] = packet
+    return save(smooth_image("RGB", (128, 96)), format, **options)
+
+
+XMP_PLACES = ["JPEG", "WEBP", "TIFF", "AVIF", "iTXt", "iTXt-zip", "tEXt", "zTXt"]
+
+
+@pytest.mark.parametrize("orientation", [3, 5, 6, 8, 9])
+@pytest.mark.parametrize("place", XMP_PLACES)
+def test_an_orientation_in_xmp_alone(probe, place, orientation):
+    file = with_xmp(place, orientation)
+    assert (probe.decode(file).pixels.shape[0] == 128) == (orientation in (5, 6, 8))
+    (assert_near_pillow if place == "AVIF" else assert_matches_pillow)(probe, file)
+
+
+@pytest.mark.parametrize("orientation", [1, 3])
+@pytest.mark.parametrize("place", [*XMP_PLACES, "HEIF"])
+def test_exif_and_the_container_go_before_xmp(probe, place, orientation):
+    assert_near_pillow(probe, with_xmp(place, 6, exif=exif(orientation)))
+
+
+@pytest.mark.parametrize("chunk", ["tEXt", "zTXt"])
+def test_exif_in_a_png_text_as_imagemagick_writes_it(probe, chunk):
+    digits = exif(6).hex()
+    text = f"\nexif\n{len(exif(6)):8}\n{digits[:20]}\n{digits[20:]}\n"
+    file = save(noisy_image("RGB"), "PNG", pnginfo=png_text("Raw profile type exif", text, chunk))
+    assert probe.decode(file).pixels.shape == (files.WIDTH, files.HEIGHT, 3)
     assert_matches_pillow(probe, file)
 
 
