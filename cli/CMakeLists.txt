@@ -1,14 +1,16 @@
 add_executable(vlm-run
   answer_json.cpp conversation.cpp main.cpp model.cpp options.cpp question.cpp reply.cpp
   chat/chat.cpp chat/line_editor.cpp
-  folder/caption.cpp folder/fingerprint.cpp folder/folder_run.cpp folder/journal.cpp folder/scan.cpp
+  folder/caption.cpp folder/content_hash.cpp folder/fingerprint.cpp folder/folder_run.cpp
+  folder/journal.cpp folder/scan.cpp
   hub/cache.cpp hub/client.cpp hub/download.cpp
   input/document.cpp input/pdf.cpp input/picture.cpp input/prompt_file.cpp input/typed_paths.cpp
   support/console.cpp support/digest.cpp support/file.cpp support/http.cpp support/interrupt.cpp
   support/progress_bar.cpp support/subprocess.cpp support/text.cpp)
 
 # libcurl is loaded on first use, so only its headers are needed here.
-target_include_directories(vlm-run PRIVATE ${PROJECT_SOURCE_DIR} ${CURL_INCLUDE_DIRS})
+target_include_directories(vlm-run PRIVATE
+  ${PROJECT_SOURCE_DIR} ${CURL_INCLUDE_DIRS} ${xxhash_INCLUDE_DIRS})
 target_link_libraries(vlm-run PRIVATE
   vlm::vlm
   vlm_loaders  # For hub/ alone, which shares the cache's layout with the library.

@@ -5,10 +5,13 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
 #include <filesystem>
 #include <vector>
 
+#include "cli/folder/content_hash.h"
 #include "cli/support/digest.h"
+#include "cli/support/progress_bar.h"
 
 namespace vlm::cli {
 namespace {
@@ -16,7 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t kPartDigits = 8;
-constexpr int kSampledBlocks = 1024;
+constexpr std::array kCheckpointTypes{".jinja", ".json", ".model", ".safetensors"};
 
 /// A GGUF file with its other parts, or a checkpoint's weights, settings and tokenizer.
 std::vector<fs::path> files_of(const fs::path& model) {
@@ -29,7 +32,7 @@ std::vector<fs::path> files_of(const fs::path& model) {
   std::vector<fs::path> files;
   for (const fs::path& file : fs::directory_iterator(is_folder ? model : model.parent_path())) {
     const fs::path type = file.extension();
-    if (is_checkpoint ? type == ".safetensors" || type == ".json" || type == ".jinja"
+    if (is_checkpoint ? std::ranges::count(kCheckpointTypes, type) > 0
                       : type == ".gguf" && file.filename().native().starts_with(stem)) {
       files.push_back(file);
     }
@@ -41,8 +44,13 @@ std::vector<fs::path> files_of(const fs::path& model) {
 Digest digest_model(const vlm_model_files& model) {
   std::vector<fs::path> files = files_of(fs::absolute(model.model));
   if (*model.mmproj != '\0') files.emplace_back(model.mmproj);
+  std::uint64_t done = 0;
+  std::uint64_t total = 0;
+  for (const fs::path& file : files) total += fs::file_size(file);
+  ProgressBar bar("Hashing the model", ProgressBar::Unit::Bytes, done, total);
+  const auto on_read = [&](std::size_t bytes) { bar.update(done = std::min(done + bytes, total)); };
   Digest digest;
-  for (const fs::path& file : files) digest.add_samples(File(file, O_RDONLY), kSampledBlocks);
+  for (const fs::path& file : files) digest.add(hash_content(File(file, O_RDONLY), on_read));
   return digest;
 }
 

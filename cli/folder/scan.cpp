@@ -8,9 +8,9 @@
 #include <set>
 #include <utility>
 
+#include "cli/folder/content_hash.h"
 #include "cli/input/document.h"
 #include "cli/support/console.h"
-#include "cli/support/digest.h"
 #include "cli/support/failure.h"
 #include "cli/support/interrupt.h"
 #include "cli/support/text.h"
@@ -19,9 +19,6 @@ namespace vlm::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr int kSampledBlocks = 8;
-constexpr std::size_t kDigestDigits = 16;
 
 /// A file with such a name that is no picture we read is damaged or unsupported, and must not be
 /// passed over in silence.
@@ -86,8 +83,7 @@ class Scanner {
       const Document document(File(path, O_RDONLY));
       if (!document.is_recognized() && !must_be_picture) return;
       const int count = document.count_pages();
-      const std::string digest =
-          Digest().add_samples(document.file(), kSampledBlocks).hex().substr(0, kDigestDigits);
+      const std::string digest = hash_content(document.file());
       const bool is_numbered = count > 1 || document.is_pdf();
       for (int page = 1; page <= count; ++page) {
         pages_.push_back({{escape_invalid(name.native()), is_numbered ? page : 0}, path, digest});

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "cli/hub/client.h"
+#include "cli/support/file.h"
 
 namespace vlm::cli {
 

@@ -2,7 +2,6 @@
 
 #include <openssl/evp.h>
 
-#include <algorithm>
 #include <array>
 #include <span>
 
@@ -19,17 +18,6 @@ Digest::Digest(Kind kind) : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
 
 Digest& Digest::add(std::string_view bytes) {
   EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size());
-  return *this;
-}
-
-Digest& Digest::add_samples(const File& file, int blocks) {
-  constexpr std::uint64_t kBlockBytes = 16 << 10;
-  const std::uint64_t size = file.size();
-  const std::uint64_t step = std::max(kBlockBytes, size / blocks);
-  add(fmt::format("{}:", size));
-  for (std::uint64_t offset = 0; offset < size; offset += step) {
-    add(file.read_at(offset, kBlockBytes));
-  }
   return *this;
 }
 

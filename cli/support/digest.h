@@ -6,8 +6,6 @@
 #include <string>
 #include <string_view>
 
-#include "cli/support/file.h"
-
 namespace vlm::cli {
 
 class Digest {
@@ -17,9 +15,6 @@ class Digest {
   explicit Digest(Kind kind = Kind::Sha256);
 
   Digest& add(std::string_view bytes);
-  /// Adds the file's size and `blocks` pieces spread evenly over it, or all of a small file. That
-  /// tells one file from another at a cost that does not grow with it.
-  Digest& add_samples(const File& file, int blocks);
   /// Ends the digest.
   std::string hex();
 

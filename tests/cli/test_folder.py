@@ -5,7 +5,7 @@ import shutil
 import signal
 
 import pytest
-from cli.harness import Terminal, save_pages, wait_until
+from cli.harness import Terminal, picture, save_pages, wait_until
 
 
 @pytest.fixture
@@ -160,6 +160,37 @@ def test_only_new_and_changed_files_are_answered(run, folder, output):
     assert [name for name, _ in names(output)] == ["a.png", "b.jpg", "sub/c.png", "z.png"]
     assert json.loads(after[0])["logprobs"] != json.loads(before[0])["logprobs"]
     assert after[1:3] == before[1:3]
+
+
+def flip_bits_keeping_size_and_time(path, offset):
+    before = path.stat()
+    with path.open("r+b") as file:
+        file.seek(offset)
+        byte = file.read(1)[0]
+        file.seek(offset)
+        file.write(bytes([byte ^ 0xFF]))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def test_one_changed_byte_of_a_large_picture_is_noticed(run, folder, output):
+    path = folder / "0.bmp"
+    picture(0).resize((800, 600)).save(path)
+    size = path.stat().st_size
+    digests = set()
+    for offset in [100, 50_000, size // 3, size - 1]:
+        flip_bits_keeping_size_and_time(path, offset)
+        run.output()
+        digests.add(records(output)[0]["digest"])
+    assert len(digests) == 4
+
+
+def test_one_changed_byte_of_a_large_model_file_is_noticed(run, tiny_vlm, tmp_path):
+    model = shutil.copytree(tiny_vlm, tmp_path / "model")
+    with (model / "spare.model").open("wb") as file:
+        file.truncate(40 << 20)
+    run("-m", model).output()
+    flip_bits_keeping_size_and_time(model / "spare.model", (40 << 20) - 1)
+    assert "another model" in run("-m", model).failure()
 
 
 def test_unlike_answers_are_not_mixed(run, tiny_vlm, output, tmp_path):
