@@ -32,6 +32,7 @@ Json logprobs_json(const Result& result) {
 Json answer_json(const vlm_engine_info& info, const Result& result, double waited_s) {
   return {
       {"text", result.text()},
+      {"reasoning", result.reasoning()},
       {"finish_reason", name_of(result->finish_reason)},
       {"prompt_ids", result.prompt_ids()},
       {"token_ids", result.token_ids()},

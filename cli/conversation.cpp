@@ -24,14 +24,15 @@ Result generate(const Engine& engine, const Options& options, std::span<const Tu
                 const Callbacks& callbacks) {
   std::vector<std::vector<vlm_part>> contents;
   std::vector<vlm_message> messages;
-  const auto add = [&](const char* role, std::span<const Picture> pictures, std::string_view text) {
+  const auto add = [&](const Turn& turn) {
     std::vector<vlm_part>& parts = contents.emplace_back();
-    std::ranges::transform(pictures, std::back_inserter(parts), &Picture::part);
-    parts.push_back(text_part(text));
-    messages.push_back(message(role, parts));
+    std::ranges::transform(turn.pictures, std::back_inserter(parts), &Picture::part);
+    parts.push_back(text_part(turn.text));
+    messages.push_back(message(turn.role, parts, turn.reasoning));
   };
-  if (options.system) add("system", {}, *options.system);
-  for (const Turn& turn : turns) add(turn.role, turn.pictures, turn.text);
+  const Turn system{"system", {}, options.system.value_or("")};
+  if (options.system) add(system);
+  std::ranges::for_each(turns, add);
 
   std::vector<const char*> stop;
   std::ranges::transform(options.stop, std::back_inserter(stop), &std::string::c_str);
@@ -41,6 +42,8 @@ Result generate(const Engine& engine, const Options& options, std::span<const Tu
   request.message_count = messages.size();
   request.stop = stop.data();
   request.stop_count = stop.size();
+  if (!options.reasoning_effort.empty())
+    request.reasoning_effort = options.reasoning_effort.c_str();
   request.cancel = interrupt_flag();
   try {
     return engine.generate(request, callbacks);

@@ -32,7 +32,7 @@ Message:
   --raw                   Tokenize the prompt as it is, with no chat template
 
 Generation (sampling defaults to the model's settings, or else is greedy):
-  -n, --max-tokens N      The longest answer; -1 fills the context (default: 2048)
+  -n, --max-tokens N      The most tokens; -1 fills the context (default: 2048)
   --temp T                Temperature; 0 is greedy
   --top-k N               Sample from the N likeliest tokens; 0 is off
   --top-p P               ... from the likeliest that add up to P; 1 is off
@@ -42,10 +42,16 @@ Generation (sampling defaults to the model's settings, or else is greedy):
   --stop TEXT             End the answer before this text (repeats)
   --ignore-eos            Go on past an end token
 
+Thinking (reasoning goes to standard error on a terminal, and into JSON):
+  --thinking on|off|auto  Where the model has a switch (default: auto, its own way)
+  --reasoning-effort L    A level that the model has, such as low, high or max
+  --reasoning-budget N    Make the model answer after N tokens of reasoning
+
 Cost and detail:
   -t, --threads N         Threads (default: one for each core)
   -c, --context N         The most tokens in prompt and answer (default: the model's)
   --max-slices N          Cut an image into at most N slices; fewer is faster
+  --downsample 4x|16x     MiniCPM-V 4.6 and 4.7: 4x sees finer, in more tokens
   --vision-blocks N       Run only the first N blocks of the vision tower
   --precision KIND        fast (the default), or exact for f32 throughout
   --cache-format KIND     f32, f16 (the default), int8 or int8-hadamard
@@ -62,7 +68,7 @@ Output:
   -v, --verbose           Timings and details on standard error, terminal or not
   -h, --help, --version
 
-llama.cpp's spellings work too: -hf, -hff, -mm, -sys, --ctx-size, --n-predict...
+llama.cpp's spellings work too: -hf, -hff, -mm, -sys, -rea, --ctx-size, --n-predict...
 Exit status: 0, 1 for a failure, 2 for bad usage.
 )";
 

@@ -26,13 +26,14 @@ constexpr int kMostThreads = 1024;
 constexpr int kMostInt = std::numeric_limits<std::int32_t>::max();
 
 /// llama.cpp's short flags of several letters, which CLI11 would read as a letter and a value.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 9> kLongShortFlags{{
+constexpr std::array<std::pair<std::string_view, std::string_view>, 10> kLongShortFlags{{
     {"-fa", "--flash-attn"},
     {"-hf", "--hf-repo"},
     {"-hff", "--hf-file"},
     {"-hfr", "--hf-repo"},
     {"-mm", "--mmproj"},
     {"-ngl", "--gpu-layers"},
+    {"-rea", "--thinking"},
     {"-sys", "--system"},
     {"-sysf", "--system-file"},
     {"-tb", "--threads-batch"},
@@ -77,6 +78,7 @@ class Parser {
     add_model_flags();
     add_message_flags();
     add_generation_flags();
+    add_thinking_flags();
     add_cost_flags();
     add_output_flags();
     add_foreign_flags();
@@ -196,11 +198,32 @@ class Parser {
     });
   }
 
+  void add_thinking_flags() {
+    Request& request = options_.request;
+    add_choice("--thinking,--reasoning", request.thinking,
+               {{"auto", VLM_THINKING_AUTO}, {"on", VLM_THINKING_ON}, {"off", VLM_THINKING_OFF}});
+    add_value("--reasoning-effort", [this](const auto& flag, const auto& text) {
+      if (text.empty()) misuse("{} is empty", flag);
+      if (text == "none") {
+        options_.request.thinking = VLM_THINKING_OFF;
+      } else if (text != "default") {
+        options_.reasoning_effort = text;
+      }
+    });
+    add_value("--reasoning-budget", [&request](const auto& flag, const auto& text) {
+      const int budget = parse_number(flag, text, -1, kMostInt);
+      if (budget == 0) request.thinking = VLM_THINKING_OFF;
+      request.reasoning_budget = std::max(budget, 0);
+    });
+  }
+
   void add_cost_flags() {
     EngineOptions& engine = options_.engine;
     add_count("-t,--threads", engine.threads, 0, kMostThreads);
     add_count("-c,--context,--ctx-size", engine.context, 0);
     add_count("--max-slices", options_.request.max_slices, 1);
+    add_choice("--downsample", options_.request.downsample,
+               {{"4x", 4}, {"16x", 16}, {"4", 4}, {"16", 16}});
     add_count("--vision-blocks", engine.vision_blocks, 1);
     add_choice("--precision", engine.precision,
                {{"fast", VLM_PRECISION_FAST}, {"exact", VLM_PRECISION_EXACT}});
@@ -227,7 +250,11 @@ class Parser {
         {app_.add_flag("--jinja"), "the model's own template is always used"},
         {app_.add_option("--flash-attn")->expected(0, 1), "attention is always tiled"},
         {app_.add_option("--threads-batch"), "--threads applies to every phase"},
+        {app_.add_option("--reasoning-format"), "reasoning is always kept apart from the answer"},
     };
+    add_value("--chat-template-kwargs", [](const auto&, const auto&) {
+      misuse("a template's variables are not set as JSON: use --thinking and --reasoning-effort");
+    });
     add_value("--image-max-tokens,--image-min-tokens", [](const auto&, const auto&) {
       misuse("an image's tokens are not set by number: use --max-slices");
     });

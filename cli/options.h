@@ -20,6 +20,7 @@ struct Options {
   std::optional<std::string> prompt;  ///< Absent in a chat.
   std::optional<std::string> system;
   std::vector<std::string> stop;
+  std::string reasoning_effort;
   Request request;  ///< Likewise.
 
   std::string folder;

@@ -2,8 +2,8 @@ add_subdirectory(text)
 
 vlm_add_module(engine
   SOURCES
-    cache.cpp channel.cpp engine.cpp gate.cpp guarded.cpp image_source.cpp job.cpp prompt.cpp
-    row_modes.cpp scheduler.cpp transcript.cpp
+    cache.cpp channel.cpp engine.cpp gate.cpp guarded.cpp image_source.cpp job.cpp positions.cpp
+    prompt.cpp row_modes.cpp scheduler.cpp transcript.cpp
     sampling/distribution.cpp sampling/logit_blocks.cpp sampling/sampler.cpp
   USES vlm_base vlm_image vlm_kernels vlm_loaders vlm_models vlm_text)
 target_include_directories(vlm_engine

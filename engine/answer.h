@@ -31,6 +31,7 @@ struct PromptProgress {
 
 struct Answer {
   std::string text;
+  std::string reasoning;
   std::vector<TokenId> tokens;
   std::vector<vlm_logprob> logprobs;  ///< Equally many for each token.
   vlm_finish_reason finish_reason = VLM_FINISH_CANCELLED;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "vlm/vlm.h"
 
 // Checks on what comes in through the C API.
 
@@ -19,6 +20,12 @@ T* require(T* pointer, std::string_view name) {
   return pointer;
 }
 
+/// `size` bytes at `data`, which may be null if there are none.
+inline std::string_view require_text(const void* data, std::size_t size, std::string_view name) {
+  if (size == 0) return {};
+  return {static_cast<const char*>(require(data, name)), size};
+}
+
 template <class T>
 T check_range(std::string_view name, T value, std::type_identity_t<T> least,
               std::type_identity_t<T> most) {
@@ -26,22 +33,34 @@ T check_range(std::string_view name, T value, std::type_identity_t<T> least,
   fail(ErrorCode::InvalidArgument, "{} is {}, but must be from {} to {}", name, value, least, most);
 }
 
-/// A struct that carries its size. A newer program's may be longer, if the rest of it is zero.
+/// A struct's size before it grew.
+template <class T>
+inline constexpr std::size_t kFirstSize = sizeof(T);
+template <>
+inline constexpr std::size_t kFirstSize<vlm_message> = offsetof(vlm_message, reasoning);
+template <>
+inline constexpr std::size_t kFirstSize<vlm_request> = offsetof(vlm_request, thinking);
+
+/// A struct that carries its size. An older program's may be shorter, and the fields that it lacks
+/// are zero. A newer program's may be longer, if the rest of it is zero.
 template <class T>
 T read_struct(const T* given, std::string_view name) {
   constexpr std::size_t kLargestStruct = 4096;
   const std::size_t size = require(given, name)->struct_size;
-  if (size < sizeof(T) || size > kLargestStruct) {
+  if (size < kFirstSize<T> || size > kLargestStruct) {
     fail(ErrorCode::InvalidArgument,
          "{} has a struct_size of {}: start from its _init function or its constructor", name,
          size);
   }
   const auto* bytes = reinterpret_cast<const std::byte*>(given);
-  if (std::any_of(bytes + sizeof(T), bytes + size, [](std::byte b) { return b != std::byte{}; })) {
+  const std::size_t known = std::min(size, sizeof(T));
+  if (std::any_of(bytes + known, bytes + size, [](std::byte b) { return b != std::byte{}; })) {
     fail(ErrorCode::Unsupported, "{} sets a field that this libvlm lacks: update the library",
          name);
   }
-  return *given;
+  T values{};
+  std::memcpy(&values, given, known);
+  return values;
 }
 
 /// An array of such structs, whose size is also its stride.

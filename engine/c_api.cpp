@@ -51,6 +51,8 @@ struct OwnedResult : vlm_result {
     const Answer& answer = generation.answer;
     text = answer.text.c_str();
     text_size = answer.text.size();
+    reasoning = answer.reasoning.c_str();
+    reasoning_size = answer.reasoning.size();
     finish_reason = answer.finish_reason;
     prompt_ids = generation.prompt_ids.data();
     prompt_count = generation.prompt_ids.size();

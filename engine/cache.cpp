@@ -6,6 +6,11 @@
 
 namespace vlm::engine {
 
+Index Cache::Prefix::rows_for(const Transcript& wanted, Index most) const {
+  const Index rows = std::min(shared_rows(transcript, wanted), most);
+  return sequence.is_recurrent() && rows < sequence.length() ? 0 : rows;
+}
+
 Embeddings Cache::find_image(const ImageKey& key) {
   const std::scoped_lock lock(mutex_);
   const auto entry = locate_image(key);
@@ -30,8 +35,7 @@ std::optional<models::Sequence> Cache::find_prefix(const Transcript& transcript,
   for (auto entry = entries_.begin(); entry != entries_.end(); ++entry) {
     const auto* prefix = std::get_if<Prefix>(&*entry);
     if (prefix == nullptr) continue;
-    const Index rows =
-        std::min(shared_rows(prefix->transcript, transcript), transcript.prompt_length() - 1);
+    const Index rows = prefix->rows_for(transcript, transcript.prompt_length() - 1);
     if (rows > best_rows) {
       best = entry;
       best_rows = rows;
@@ -42,6 +46,17 @@ std::optional<models::Sequence> Cache::find_prefix(const Transcript& transcript,
   return std::get<Prefix>(*best).sequence.fork(best_rows);
 }
 
+Index Cache::longest_match(const Transcript& transcript) const {
+  const std::scoped_lock lock(mutex_);
+  Index rows = 0;
+  for (const Entry& entry : entries_) {
+    if (const auto* prefix = std::get_if<Prefix>(&entry)) {
+      rows = std::max(rows, shared_rows(prefix->transcript, transcript));
+    }
+  }
+  return rows;
+}
+
 void Cache::store_prefix(const Transcript& transcript, const models::Sequence& sequence) noexcept {
   const Index rows = sequence.length();
   if (rows == 0) return;
@@ -49,15 +64,16 @@ void Cache::store_prefix(const Transcript& transcript, const models::Sequence& s
   try {
     for (auto entry = entries_.begin(); entry != entries_.end(); ++entry) {
       const auto* prefix = std::get_if<Prefix>(&*entry);
-      if (prefix != nullptr && shared_rows(prefix->transcript, transcript) >= rows) {
+      if (prefix != nullptr && prefix->rows_for(transcript, rows) == rows) {
         touch(entry);
         return;
       }
     }
     if (!insert(Prefix{transcript.prefix(rows), sequence.fork(rows)})) return;
+    const Prefix& added = std::get<Prefix>(entries_.front());
     for (auto entry = std::next(entries_.begin()); entry != entries_.end();) {
       const auto* prefix = std::get_if<Prefix>(&*entry);
-      const bool superseded = prefix != nullptr && shared_rows(prefix->transcript, transcript) ==
+      const bool superseded = prefix != nullptr && added.rows_for(prefix->transcript, rows) ==
                                                        prefix->transcript.length();
       entry = superseded ? erase(entry) : std::next(entry);
     }

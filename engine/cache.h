@@ -27,11 +27,14 @@ class Cache {
   void store_image(const ImageKey& key, const Embeddings& embeddings) noexcept;
 
   /// The longest known start of the prompt, if it has more than `known_rows`. It never includes
-  /// the last row, which has to run for its logits.
+  /// the last row, which has to run for its logits. A recurrent sequence serves only whole.
   std::optional<models::Sequence> find_prefix(const Transcript& transcript, Index known_rows);
+  /// The most leading rows that any prefix has in common with `transcript`, of use or not.
+  Index longest_match(const Transcript& transcript) const;
   /// `sequence` holds the first rows of `transcript`.
   void store_prefix(const Transcript& transcript, const models::Sequence& sequence) noexcept;
 
+  bool is_on() const { return byte_limit_ > 0; }
   /// Memory that several prefixes share counts once.
   Index bytes() const;
   void clear() noexcept;
@@ -44,6 +47,9 @@ class Cache {
   struct Prefix {
     Transcript transcript;
     models::Sequence sequence;
+
+    /// How many of the first `most` rows of `wanted` can be had from it.
+    Index rows_for(const Transcript& wanted, Index most) const;
   };
   using Entry = std::variant<Image, Prefix>;
   using Entries = std::list<Entry>;

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/integers.h"
+#include "engine/text/reply_stream.h"
 #include "vlm/vlm.h"
 
 struct vlm_cancel {
@@ -26,7 +27,8 @@ class Caller {
 
   bool has_flag() const { return request_.cancel != nullptr; }
   bool has_callbacks() const {
-    return request_.on_text != nullptr || request_.on_progress != nullptr;
+    return request_.on_text != nullptr || request_.on_reasoning != nullptr ||
+           request_.on_progress != nullptr;
   }
 
   void progress(vlm_phase phase, Index done, Index total) {
@@ -35,12 +37,17 @@ class Caller {
   }
 
   /// Call it only while the request is not cancelled.
-  void text(const std::string& piece) {
-    if (request_.on_text == nullptr || piece.empty()) return;
-    cancelled_ = !request_.on_text(piece.c_str(), piece.size(), request_.user);
+  void text(const text::ReplyStream::Piece& piece) {
+    send(request_.on_reasoning, piece.reasoning);
+    send(request_.on_text, piece.answer);
   }
 
  private:
+  void send(vlm_text_callback callback, const std::string& text) {
+    if (callback == nullptr || text.empty() || cancelled_) return;
+    cancelled_ = !callback(text.c_str(), text.size(), request_.user);
+  }
+
   const vlm_request& request_;
   bool cancelled_ = false;
 };

@@ -14,6 +14,7 @@ Channel::Channel(Index most_tokens, bool streams)
     : most_tokens_(most_tokens), streams_(streams), marks_(1) {
   const Index tokens = std::min(most_tokens, kReservedTokens);
   answer_.text.reserve(tokens * kReservedBytesPerToken);
+  answer_.reasoning.reserve(tokens * kReservedBytesPerToken);
   answer_.tokens.reserve(tokens);
   marks_.reserve(tokens + 1);
 }
@@ -24,13 +25,15 @@ void Channel::report(const PromptProgress& progress) noexcept {
   if (streams_) changed_.notify_one();
 }
 
-void Channel::add_token(TokenId token, std::string_view text,
+void Channel::add_token(TokenId token, const text::ReplyStream::Piece& piece,
                         std::span<const vlm_logprob> logprobs) {
   const std::scoped_lock lock(mutex_);
-  answer_.text += text;
+  answer_.text += piece.answer;
+  answer_.reasoning += piece.reasoning;
   answer_.tokens.push_back(token);
   answer_.logprobs.insert(answer_.logprobs.end(), logprobs.begin(), logprobs.end());
-  marks_.push_back({answer_.text.size(), answer_.logprobs.size(), Clock::now()});
+  marks_.push_back(
+      {answer_.text.size(), answer_.reasoning.size(), answer_.logprobs.size(), Clock::now()});
   if (streams_) changed_.notify_one();
 }
 
@@ -69,7 +72,7 @@ void Channel::deliver(Caller& caller, std::unique_lock<std::mutex>& lock) {
   };
   Count views;
   Count rows;
-  std::string piece;
+  text::ReplyStream::Piece piece;
   while (!caller.cancelled()) {
     if (views != answer_.prompt.views) {
       views = answer_.prompt.views;
@@ -78,8 +81,11 @@ void Channel::deliver(Caller& caller, std::unique_lock<std::mutex>& lock) {
       rows = answer_.prompt.rows;
       unlocked([&] { caller.progress(VLM_PHASE_PREFILL, rows.done, rows.total); });
     } else if (delivered_ + 1 < marks_.size()) {
-      const std::size_t start = marks_[delivered_++].text_size;
-      piece.assign(answer_.text, start, marks_[delivered_].text_size - start);
+      const Mark& from = marks_[delivered_];
+      const Mark& to = marks_[++delivered_];
+      piece.answer.assign(answer_.text, from.text_size, to.text_size - from.text_size);
+      piece.reasoning.assign(answer_.reasoning, from.reasoning_size,
+                             to.reasoning_size - from.reasoning_size);
       unlocked([&] {
         caller.text(piece);
         caller.progress(VLM_PHASE_GENERATE, static_cast<Index>(delivered_), most_tokens_);
@@ -99,6 +105,7 @@ Answer Channel::take_delivered() {
   Answer answer = std::exchange(answer_, {});
   const Mark& last = marks_[delivered_];
   answer.text.resize(last.text_size);
+  answer.reasoning.resize(last.reasoning_size);
   answer.tokens.resize(delivered_);
   answer.logprobs.resize(last.logprob_count);
   if (delivered_ > 0) {

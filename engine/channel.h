@@ -5,7 +5,6 @@
 #include <exception>
 #include <mutex>
 #include <span>
-#include <string_view>
 #include <vector>
 
 #include "engine/answer.h"
@@ -23,7 +22,8 @@ class Channel {
   // For the engine's thread.
 
   void report(const PromptProgress& progress) noexcept;
-  void add_token(TokenId token, std::string_view text, std::span<const vlm_logprob> logprobs);
+  void add_token(TokenId token, const text::ReplyStream::Piece& piece,
+                 std::span<const vlm_logprob> logprobs);
   void finish(vlm_finish_reason reason) noexcept;
   void fail(std::exception_ptr error) noexcept;
   /// Whether the caller has left, so that further work is wasted.
@@ -39,6 +39,7 @@ class Channel {
   /// How far the answer had come with a token.
   struct Mark {
     std::size_t text_size = 0;
+    std::size_t reasoning_size = 0;
     std::size_t logprob_count = 0;
     Clock::time_point time;
   };

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "engine/arguments.h"
+#include "engine/positions.h"
 #include "engine/row_modes.h"
 #include "engine/text/tokenizer.h"
 #include "loaders/tuning_profile.h"
@@ -40,6 +41,14 @@ vlm_cache_format choose_cache_format(const vlm_engine_options& options) {
   return options.precision == VLM_PRECISION_EXACT ? VLM_CACHE_F32 : VLM_CACHE_F16;
 }
 
+text::ChatCustoms chat_customs(const models::Model& model) {
+  const models::GenerationDefaults& defaults = model.defaults;
+  text::ContentLayout layout{model.image_marker};
+  return {std::move(layout), defaults.chat_template, defaults.adds_bos, defaults.thinking};
+}
+
+}  // namespace
+
 kernels::CacheFormat kernel_format(vlm_cache_format format) {
   switch (format) {
     case VLM_CACHE_F32: return kernels::CacheFormat::F32;
@@ -50,31 +59,19 @@ kernels::CacheFormat kernel_format(vlm_cache_format format) {
   }
 }
 
-Transcript make_transcript(const Prompt& prompt, std::span<const TokenId> end_tokens) {
-  Transcript transcript{.ids = prompt.ids};
-  std::vector<Index> image_ends;
-  for (const PromptImage& image : prompt.images) {
-    transcript.images.push_back({image.source.key(prompt.image_options), image.rows.front()});
-    image_ends.push_back(image.rows.back() + 1);
-  }
-  transcript.modes = choose_row_modes(prompt.ids, image_ends, end_tokens);
-  return transcript;
-}
-
-}  // namespace
-
 Engine::Engine(models::Model model, const vlm_engine_options& options)
     : on_log_(options.on_log),
       log_user_(options.user),
       model_(std::move(model)),
-      codec_(model_.checkpoint),
+      codec_(model_.checkpoint, chat_customs(model_)),
       end_tokens_(find_end_tokens(model_, codec_)),
       default_sampling_(makers_sampling(model_.defaults)),
       cache_format_(choose_cache_format(options)),
       context_(check_range("context", options.context, 0, INT32_MAX) > 0
                    ? options.context
                    : std::min<Index>(model_.context_length, INT32_MAX)),
-      compute_(check_range("threads", options.threads, 0, kernels::Compute::kMostThreads),
+      compute_(kernels::runnable_threads(
+                   check_range("threads", options.threads, 0, kernels::Compute::kMostThreads)),
                kernel_precision(options.precision)),
       cache_(static_cast<Index>(std::min<std::uint64_t>(options.cache_bytes, PTRDIFF_MAX))),
       // The faster the tower, the more images must be on their way to keep it busy.
@@ -85,6 +82,7 @@ Engine::Engine(models::Model model, const vlm_engine_options& options)
   log(VLM_LOG_INFO,
       fmt::format("loaded {}: {} kernels, {} threads, a context of {} tokens",
                   model_.checkpoint.path().string(), compute_.isa(), compute_.threads(), context_));
+  for (const std::string& warning : model_.checkpoint.warnings()) log(VLM_LOG_WARNING, warning);
   if (context_ > model_.context_length) {
     log(VLM_LOG_WARNING,
         fmt::format("the model was made for {} tokens, and answers worse past them",
@@ -156,19 +154,29 @@ std::vector<std::string> Engine::stop_strings(const vlm_request& request) const 
 /// Whatever can refuse the request from its description does so here, before any real work.
 Order Engine::make_order(const vlm_request& request, const Prompt& prompt, const Caller& caller) {
   const Index most_tokens = fit_answer(std::ssize(prompt.ids), request.max_tokens);
+  std::vector<Index> image_ends;
+  for (const PromptImage& image : prompt.images) image_ends.push_back(image.rows.back() + 1);
+  const PromptOutline outline{prompt.ids, image_ends, prompt.answer_header, end_tokens_};
+  const bool is_recurrent = model_.decoder.is_recurrent();
+
+  // Not in the braces below: if a later member throws, GCC 12 destroys a nested aggregate twice.
+  Transcript transcript{prompt.ids, choose_row_modes(outline, is_recurrent)};
   Order order{
-      .transcript = make_transcript(prompt, end_tokens_),
+      .transcript = std::move(transcript),
+      .positions = place_rows(prompt, codec_.tokenizer()),
       .sampler = {sampling(request), request.seed, request.top_logprobs,
                   model_.decoder.vocabulary()},
-      .output = text::OutputStream(codec_.tokenizer(), stop_strings(request)),
+      .output = {codec_.tokenizer(), prompt.ids, stop_strings(request),
+                 check_range("reasoning_budget", request.reasoning_budget, 0, INT32_MAX)},
       .end_tokens = request.ignore_eos ? std::span<const TokenId>() : end_tokens_,
       .most_tokens = most_tokens,
       .channel = std::make_shared<Channel>(most_tokens, caller.has_callbacks()),
   };
-  for (std::size_t i = 0; i < prompt.images.size(); ++i) {
-    const ImageKey& key = order.transcript.images[i].key;
-    order.images.push_back(
-        {key, prompt.images[i].plan, prompt.images[i].rows, cache_.find_image(key), {}});
+  if (is_recurrent && cache_.is_on()) order.snapshots = choose_snapshots(outline);
+  for (const PromptImage& image : prompt.images) {
+    const ImageKey key = image.source.key(prompt.image_options);
+    order.transcript.images.push_back({key, image.first_row()});
+    order.images.push_back({key, image.plan, image.rows, cache_.find_image(key), {}});
   }
   return order;
 }

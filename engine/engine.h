@@ -16,6 +16,9 @@
 
 namespace vlm::engine {
 
+/// Refuses VLM_CACHE_DEFAULT too.
+kernels::CacheFormat kernel_format(vlm_cache_format format);
+
 struct Generation {
   std::vector<TokenId> prompt_ids;
   Clock::duration image_decode_time{};

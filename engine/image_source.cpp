@@ -61,8 +61,12 @@ ImageKey ImageSource::key(const models::ImageOptions& options) const {
   XXH3_state_t state;
   XXH3_INITSTATE(&state);
   XXH3_128bits_reset_withSecret(&state, hash_secret().data(), sizeof(Secret));
-  const std::array<Index, 5> facts = {options.max_slices.value_or(0), size_.width, size_.height,
-                                      is_pixels() ? row_bytes() : 0, part_.page};
+  const std::array<Index, 6> facts = {options.max_slices.value_or(0),
+                                      options.downsample.value_or(0),
+                                      size_.width,
+                                      size_.height,
+                                      is_pixels() ? row_bytes() : 0,
+                                      part_.page};
   XXH3_128bits_update(&state, facts.data(), sizeof facts);
   if (is_pixels()) {
     const auto* first_row = static_cast<const std::byte*>(part_.data);

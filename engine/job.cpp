@@ -2,16 +2,25 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <utility>
 
 #include "base/error.h"
+#include "engine/positions.h"
 
 namespace vlm::engine {
+namespace {
+
+/// A snapshot splits a pass, which is not worth it to save fewer rows than this.
+constexpr Index kLeastBranchRows = 2 * kernels::kManyRows;
+
+}  // namespace
 
 Job::Job(Order order, models::Sequence sequence, Index width, Cache& cache)
     : order_(std::move(order)), sequence_(std::move(sequence)), width_(width), cache_(cache) {
-  order_.transcript.ids.reserve(transcript().length() +
-                                std::min(order_.most_tokens, kReservedTokens));
+  const Index rows = transcript().length() + std::min(order_.most_tokens, kReservedTokens);
+  order_.transcript.ids.reserve(rows);
+  if (!order_.positions.empty()) order_.positions.reserve(rows + 1);
   if (!order_.images.empty()) row_embeddings_.resize(transcript().length());
   for (const JobImage& image : order_.images) {
     if (image.embeddings) place_embeddings(image);
@@ -23,6 +32,7 @@ void Job::reuse_cache() {
     progress_.cached_rows += known->length() - position();
     sequence_ = std::move(*known);
   }
+  if (sequence_.is_recurrent()) snapshot_branch();
   for (JobImage& image : order_.images) {
     if (image.views.empty()) continue;
     image.embeddings = cache_.find_image(image.key);
@@ -67,8 +77,10 @@ void Job::encode(models::Vision& vision, kernels::Compute& compute) {
 }
 
 Index Job::ready_rows() const {
+  const auto snapshot = order_.snapshots.upper_bound(position());
+  const Index limit = snapshot == order_.snapshots.end() ? transcript().length() : *snapshot;
   Index end = position();
-  while (end < transcript().length() && transcript().mode(end) == mode()) ++end;
+  while (end < limit && transcript().mode(end) == mode()) ++end;
   return end - position();
 }
 
@@ -76,32 +88,50 @@ models::Span Job::span(Index rows) {
   models::Span span{.sequence = &sequence_,
                     .ids = std::span(transcript().ids).subspan(position(), rows),
                     .logit_rows = position() + rows == transcript().length() ? 1 : 0};
+  if (!order_.positions.empty()) {
+    span.positions = std::span(order_.positions).subspan(position(), rows);
+  }
   if (in_prompt()) {
     if (!row_embeddings_.empty()) {
       span.embeddings = std::span(row_embeddings_).subspan(position(), rows);
     }
-    progress_.rows = {position(), transcript().prompt_length()};
-    order_.channel->report(progress_);
+    report_rows(0);
   }
   return span;
+}
+
+void Job::report_rows(Index rows) {
+  // A pass that is tried again does not take back what was reported.
+  progress_.rows = {std::max(progress_.rows.done, position() + rows), transcript().prompt_length()};
+  order_.channel->report(progress_);
 }
 
 void Job::advance(Rows logits, Clock::duration time, Distribution& scratch) {
   const bool ran_prompt = position() <= transcript().prompt_length();
   if (ran_prompt) {
-    progress_.rows.done = position();
     progress_.prefill_time += time;
-    order_.channel->report(progress_);
+    report_rows(0);
   }
   if (logits.rows > 0) {
-    append(order_.sampler.choose({logits.data, static_cast<std::size_t>(logits.cols)}, scratch));
+    append(order_.sampler.choose({logits.data, static_cast<std::size_t>(logits.cols)}, scratch,
+                                 order_.output.due_token()));
   }
-  if (ran_prompt && !ended_) store_prefix();
+  const bool is_wanted = !sequence_.is_recurrent() || order_.snapshots.contains(position());
+  if (ran_prompt && is_wanted && !ended_) store_prefix();
 }
 
 void Job::fail(std::exception_ptr error) noexcept {
   ended_ = true;
   order_.channel->fail(std::move(error));
+}
+
+/// Where this prompt parts from an earlier one, as after a long system prompt or a document, a
+/// third is likely to part too.
+void Job::snapshot_branch() {
+  const Index branch = cache_.longest_match(transcript());
+  const auto later = order_.snapshots.upper_bound(branch);
+  const Index earlier = later == order_.snapshots.begin() ? 0 : *std::prev(later);
+  if (branch - std::max(earlier, position()) >= kLeastBranchRows) order_.snapshots.insert(branch);
 }
 
 Index Job::views_left() const {
@@ -122,12 +152,14 @@ void Job::drop_views(JobImage& image) {
 
 void Job::append(const Sampler::Choice& choice) {
   order_.transcript.ids.push_back(choice.token);
+  if (!order_.positions.empty()) order_.positions.push_back(next_position(order_.positions.back()));
   const bool is_end = std::ranges::count(order_.end_tokens, choice.token) > 0;
   const bool is_full = transcript().length() - transcript().prompt_length() == order_.most_tokens;
 
-  piece_.clear();
-  if (!is_end) piece_ += order_.output.push(choice.token);
-  if (is_end || is_full) piece_ += order_.output.flush();
+  piece_.reasoning.clear();
+  piece_.answer.clear();
+  if (!is_end) order_.output.push(choice.token, piece_);
+  if (is_end || is_full) order_.output.flush(piece_);
   order_.channel->add_token(choice.token, piece_, choice.logprobs);
 
   const bool stopped = is_end || order_.output.stopped();

@@ -2,15 +2,15 @@
 
 #include <exception>
 #include <memory>
+#include <set>
 #include <span>
-#include <string>
 #include <vector>
 
 #include "engine/cache.h"
 #include "engine/channel.h"
 #include "engine/gate.h"
 #include "engine/sampling/sampler.h"
-#include "engine/text/output_stream.h"
+#include "engine/text/reply_stream.h"
 #include "engine/transcript.h"
 #include "loaders/image/image.h"
 #include "models/layers/sequence.h"
@@ -30,10 +30,14 @@ struct JobImage {
 /// A request, ready for the engine's thread. It borrows nothing from its caller, who may leave.
 struct Order {
   Transcript transcript;
+  /// For each of its rows and the next, or empty if each lies at its number.
+  std::vector<models::Position> positions;
+  /// The lengths at which to store a recurrent sequence. Any other is stored after each pass.
+  std::set<Index> snapshots;
   std::vector<JobImage> images;
   Gate::Permit pixel_permit;  ///< Held while any image has views.
   Sampler sampler;
-  text::OutputStream output;
+  text::ReplyStream output;
   std::span<const TokenId> end_tokens;
   Index most_tokens = 0;
   std::shared_ptr<Channel> channel;
@@ -61,12 +65,14 @@ class Job {
   /// Encodes the next image.
   void encode(models::Vision& vision, kernels::Compute& compute);
 
-  /// The mode of the next row, and how many rows of that mode are ready to run.
+  /// The mode of the next row, and how many rows of that mode are ready to run in one pass.
   kernels::RowMode mode() const { return transcript().mode(position()); }
   Index ready_rows() const;
 
   /// The next `rows` rows, for a pass. The one that ends the transcript asks for logits.
   models::Span span(Index rows);
+  /// Tells the caller that the pass under way has done the work of `rows` of this job's rows.
+  void report_rows(Index rows);
   /// Goes on from a pass that held span() and took `time`. `logits` are the rows it asked for.
   void advance(Rows logits, Clock::duration time, Distribution& scratch);
 
@@ -75,6 +81,7 @@ class Job {
   void store_prefix() noexcept { cache_.store_prefix(transcript(), sequence_); }
 
  private:
+  void snapshot_branch();
   Index views_left() const;
   void place_embeddings(const JobImage& image);
   void drop_views(JobImage& image);
@@ -87,7 +94,7 @@ class Job {
   std::vector<const float*> row_embeddings_;  ///< For each row of a prompt that has images.
   Clock::time_point submitted_at_ = Clock::now();
   PromptProgress progress_;
-  std::string piece_;
+  text::ReplyStream::Piece piece_;
   bool ended_ = false;
 };
 

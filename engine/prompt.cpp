@@ -18,8 +18,7 @@ using Kind = text::MessagePart::Kind;
 text::MessagePart read_part(const vlm_part& part, const models::Model& model, Prompt& prompt) {
   check_range<int>("a part's type", part.type, VLM_PART_TEXT, VLM_PART_IMAGE_PIXELS);
   if (part.type == VLM_PART_TEXT) {
-    if (part.size == 0) return {};
-    return {Kind::Text, {static_cast<const char*>(require(part.data, "a text")), part.size}};
+    return {Kind::Text, std::string(require_text(part.data, part.size, "a text"))};
   }
   if (!model.vision) throw Error(ErrorCode::InvalidArgument, model.why_no_vision);
   ImageSource source(part);
@@ -39,12 +38,38 @@ std::vector<text::Message> read_messages(const vlm_request& request, const model
     if (message.role != "system" && message.role != "user" && message.role != "assistant") {
       fail(ErrorCode::InvalidArgument, "a message's role must be system, user or assistant");
     }
+    message.reasoning =
+        require_text(given.reasoning, given.reasoning_size, "a message's reasoning");
+    if (!message.reasoning.empty() && message.role != "assistant") {
+      fail(ErrorCode::InvalidArgument, "only an assistant's message can have reasoning");
+    }
     for (const vlm_part& part : read_structs(given.parts, given.part_count, "a part")) {
       message.parts.push_back(read_part(part, model, prompt));
     }
   }
   if (messages.empty()) fail(ErrorCode::InvalidArgument, "the request has no messages");
   return messages;
+}
+
+models::ImageOptions read_image_options(const vlm_request& request) {
+  models::ImageOptions options;
+  if (check_range("max_slices", request.max_slices, 0, models::kMaxSlices) > 0) {
+    options.max_slices = request.max_slices;
+  }
+  if (request.downsample != 0) options.downsample = request.downsample;
+  return options;
+}
+
+text::Thinking read_thinking(const vlm_request& request) {
+  check_range<int>("thinking", request.thinking, VLM_THINKING_AUTO, VLM_THINKING_OFF);
+  text::Thinking thinking;
+  if (request.thinking != VLM_THINKING_AUTO) thinking.enabled = request.thinking == VLM_THINKING_ON;
+  if (request.reasoning_effort != nullptr) thinking.effort = request.reasoning_effort;
+  if (request.raw && (thinking.enabled || !thinking.effort.empty())) {
+    fail(ErrorCode::InvalidArgument,
+         "a raw prompt has no chat template to switch thinking in: write the tags into it");
+  }
+  return thinking;
 }
 
 /// Images stand where their parts do, unless the text marks their places as the template would.
@@ -91,10 +116,8 @@ void place_images(Prompt& prompt, std::string_view placeholder, const text::Toke
 
 Prompt make_prompt(const vlm_request& request, const models::Model& model,
                    const text::TextCodec& codec) {
-  Prompt prompt;
-  if (check_range("max_slices", request.max_slices, 0, models::kMaxSlices) > 0) {
-    prompt.image_options.max_slices = request.max_slices;
-  }
+  Prompt prompt{.image_options = read_image_options(request)};
+  const text::Thinking thinking = read_thinking(request);
   std::vector<text::Message> messages = read_messages(request, model, prompt);
 
   if (request.raw) {
@@ -106,7 +129,8 @@ Prompt make_prompt(const vlm_request& request, const models::Model& model,
     if (model.defaults.system_prompt && messages.front().role != "system") {
       messages.insert(messages.begin(), {"system", {{Kind::Text, *model.defaults.system_prompt}}});
     }
-    prompt.ids = codec.encode_chat(messages, {model.image_marker});
+    prompt.ids = codec.encode_chat(messages, thinking);
+    prompt.answer_header = codec.answer_header();
   }
 
   if (prompt.ids.empty()) fail(ErrorCode::InvalidArgument, "the prompt is empty");

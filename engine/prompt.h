@@ -13,12 +13,18 @@ struct PromptImage {
   ImageSource source;
   models::ImagePlan plan;
   std::vector<Index> rows;  ///< Where its placeholders are.
+
+  /// The first row that depends on it.
+  Index first_row() const {
+    return rows.front() - (plan.positions ? plan.positions->leading_tokens : 0);
+  }
 };
 
 struct Prompt {
   std::vector<TokenId> ids;
   std::vector<PromptImage> images;
   models::ImageOptions image_options;
+  std::vector<TokenId> answer_header;  ///< What comes before each answer. A raw prompt has none.
 };
 
 /// Plans a request's images, applies the chat template and tokenizes. It decodes no pixels.

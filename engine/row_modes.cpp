@@ -7,42 +7,48 @@
 namespace vlm::engine {
 namespace {
 
-/// Enough of a message's opening to tell its role, as in "\n", "<|im_start|>", "assistant". The
-/// rest may differ from turn to turn: templates drop an earlier answer's empty thinking block.
-constexpr Index kRoleTokens = 3;
-
-/// Where earlier answers start and end. A chat prompt ends with an end token and the opening of an
-/// answer, so an earlier answer runs from another such opening to the next end token.
-std::vector<Index> find_answer_bounds(std::span<const TokenId> prompt,
-                                      std::span<const TokenId> end_tokens) {
+/// The row after each answer's header. The last is that of the answer to come, and for a prompt
+/// that does not end with one it is the prompt's end.
+std::vector<Index> find_header_ends(const PromptOutline& prompt) {
   std::vector<Index> ends;
-  for (Index row = 0; row < std::ssize(prompt); ++row) {
-    if (std::ranges::count(end_tokens, prompt[row]) > 0) ends.push_back(row);
+  for (auto rest = prompt.ids; !prompt.answer_header.empty();) {
+    const auto header = std::ranges::search(rest, prompt.answer_header);
+    if (header.empty()) break;
+    rest = {header.end(), rest.end()};
+    ends.push_back(std::ssize(prompt.ids) - std::ssize(rest));
   }
-  if (ends.empty() || ends.back() + 1 == std::ssize(prompt)) return {};
-  const std::span<const TokenId> opening = prompt.subspan(ends.back() + 1);
+  if (ends.empty() || std::ssize(prompt.ids) - ends.back() >= kernels::kManyRows) {
+    ends.push_back(std::ssize(prompt.ids));
+  }
+  return ends;
+}
 
+/// Where earlier answers start and end. Each starts after as many of the prompt's closing thinking
+/// tags as its header has too, and runs to an end token.
+std::vector<Index> find_answer_bounds(const PromptOutline& prompt,
+                                      std::span<const Index> header_ends) {
+  const std::span<const TokenId> tags = prompt.ids.subspan(header_ends.back());
   std::vector<Index> bounds;
-  for (std::size_t i = 0; i + 1 < ends.size(); ++i) {
-    const Index start = ends[i] + 1;
-    const Index shared =
-        std::ranges::mismatch(opening, prompt.subspan(start)).in1 - opening.begin();
-    if (shared >= std::min(kRoleTokens, std::ssize(opening))) {
-      bounds.insert(bounds.end(), {start + shared, ends[i + 1]});
-    }
+  for (std::size_t i = 0; i + 1 < header_ends.size(); ++i) {
+    const auto turn = prompt.ids.first(header_ends[i + 1]).subspan(header_ends[i]);
+    const auto start = std::ranges::mismatch(tags, turn).in2;
+    const auto end = std::ranges::find_first_of(turn, prompt.end_tokens);
+    for (const auto bound : {start, end}) bounds.push_back(header_ends[i] + (bound - turn.begin()));
   }
   return bounds;
 }
 
 }  // namespace
 
-std::vector<kernels::RowMode> choose_row_modes(std::span<const TokenId> prompt,
-                                               std::span<const Index> image_ends,
-                                               std::span<const TokenId> end_tokens) {
-  std::vector<Index> cuts = find_answer_bounds(prompt, end_tokens);
-  cuts.insert(cuts.end(), image_ends.begin(), image_ends.end());
-  cuts.push_back(std::min(models::Decoder::kSinkRows, std::ssize(prompt)));
-  cuts.push_back(std::ssize(prompt));
+std::vector<kernels::RowMode> choose_row_modes(const PromptOutline& prompt, bool is_recurrent) {
+  const std::vector<Index> header_ends = find_header_ends(prompt);
+  std::vector<Index> cuts = find_answer_bounds(prompt, header_ends);
+  if (is_recurrent) {
+    for (const Index end : header_ends) cuts.push_back(end - 1);
+  }
+  cuts.insert(cuts.end(), prompt.image_ends.begin(), prompt.image_ends.end());
+  cuts.push_back(std::min(models::Decoder::kSinkRows, std::ssize(prompt.ids)));
+  cuts.push_back(std::ssize(prompt.ids));
   std::ranges::sort(cuts);
 
   std::vector<kernels::RowMode> modes;
@@ -51,6 +57,12 @@ std::vector<kernels::RowMode> choose_row_modes(std::span<const TokenId> prompt,
     modes.resize(cut, many ? kernels::RowMode::Many : kernels::RowMode::Few);
   }
   return modes;
+}
+
+std::set<Index> choose_snapshots(const PromptOutline& prompt) {
+  std::set<Index> lengths(prompt.image_ends.begin(), prompt.image_ends.end());
+  lengths.insert(find_header_ends(prompt).back() - 1);
+  return lengths;
 }
 
 }  // namespace vlm::engine

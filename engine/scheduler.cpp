@@ -10,8 +10,6 @@ namespace {
 
 using kernels::RowMode;
 
-constexpr Index kMostRows = models::Decoder::kMostRows;
-
 /// An error in `work` ends that job and no other.
 void work_for(Job& job, FunctionRef<void()> work) noexcept {
   try {
@@ -131,9 +129,10 @@ void Scheduler::step() {
 /// Such a pass has a large fixed cost, so `first` takes as few as it can, all of a size, and other
 /// jobs fill the room that is left.
 void Scheduler::share_many_rows(Job& first) {
+  const Index most_rows = model_.decoder.most_rows();
   const Index ready = first.ready_rows();
-  shares_.assign({{&first, ceil_div(ready, ceil_div(ready, kMostRows))}});
-  Index room = kMostRows - shares_.front().rows;
+  shares_.assign({{&first, ceil_div(ready, ceil_div(ready, most_rows))}});
+  Index room = most_rows - shares_.front().rows;
   for (Job& job : running_) {
     if (&job == &first || !is_ready(job, RowMode::Many) || job.ready_rows() > room) continue;
     const auto has_same_rows = [&](const Share& share) {
@@ -151,7 +150,7 @@ void Scheduler::share_few_rows() {
   for (Job& job : running_) {
     if (is_ready(job, RowMode::Few)) shares_.push_back({&job, 1});
   }
-  Index room = kMostRows - std::ssize(shares_);
+  Index room = models::Decoder::kMostRows - std::ssize(shares_);
   for (Share& share : shares_) {
     const Index more = std::min(share.job->ready_rows() - 1, room);
     share.rows += more;
@@ -164,6 +163,11 @@ void Scheduler::run_pass(std::span<const Share> shares, RowMode mode) {
   const auto unwanted = [&] {
     return std::ranges::all_of(shares, [](const Share& share) { return share.job->over(); });
   };
+  // A pass of many rows may take minutes. Its last layer is reported with its result.
+  const auto report_layer = [&](Index done, Index layers) {
+    if (mode == RowMode::Few || done == layers) return;
+    for (const Share& share : shares) share.job->report_rows(share.rows * done / layers);
+  };
   spans_.clear();
   for (const Share& share : shares) spans_.push_back(share.job->span(share.rows));
 
@@ -171,7 +175,8 @@ void Scheduler::run_pass(std::span<const Share> shares, RowMode mode) {
   Rows logits;
   try {
     retry_without_cache([&] {
-      compute_.run([&] { logits = model_.decoder.forward(compute_, spans_, mode); }, unwanted);
+      compute_.run([&] { logits = model_.decoder.forward(compute_, spans_, mode, report_layer); },
+                   unwanted);
     });
   } catch (...) {
     if (unwanted()) return;

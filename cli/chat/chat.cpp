@@ -67,13 +67,15 @@ class Chat {
     std::vector<Turn> turns = turns_;
     turns.push_back({"user", std::exchange(attached_, {}), std::move(text)});
     const Result result = reply(engine_, options_, turns, Clock::now());
-    if (result->finish_reason == VLM_FINISH_CANCELLED && result.text().empty()) {
+    const bool was_cancelled = result->finish_reason == VLM_FINISH_CANCELLED;
+    if (only_thought(result) || (was_cancelled && result.text().empty())) {
       attached_ = std::move(turns.back().pictures);
       console::print("");
       return;
     }
     // Templates supply the space that an answer starts with.
-    turns.push_back({"assistant", {}, std::string(trim(result.text()))});
+    turns.push_back(
+        {"assistant", {}, std::string(trim(result.text())), std::string(result.reasoning())});
     turns_ = std::move(turns);
   }
 

@@ -9,6 +9,7 @@
 namespace vlm::cli {
 
 void write_caption(const Page& page, std::string_view text) {
+  if (text.empty()) return;  // Such a file would stand in the way of a real answer.
   namespace fs = std::filesystem;
   fs::path path = page.path;
   path.replace_extension(page.id.page > 0 ? fmt::format("page{}.txt", page.id.page) : "txt");

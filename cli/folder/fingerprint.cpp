@@ -75,6 +75,8 @@ Digest digest_settings(const vlm_engine_info& info, const Options& options) {
       options.engine.vision_blocks);
   add(request.raw, request.max_slices, request.max_tokens, request.seed, request.ignore_eos,
       request.top_logprobs);
+  add(request.downsample, static_cast<int>(request.thinking), request.reasoning_budget,
+      delimited(options.reasoning_effort));
   add(or_default(request.temperature, info.temperature), or_default(request.top_k, info.top_k),
       or_default(request.top_p, info.top_p), or_default(request.min_p, info.min_p),
       or_default(request.repeat_penalty, info.repeat_penalty));

@@ -59,6 +59,7 @@ class FolderRun {
         bar_(options.folder, ProgressBar::Unit::Items, done, total) {}
 
   std::size_t failures() const { return failures_; }
+  std::size_t unanswered() const { return unanswered_; }
 
   /// Several threads may call it at once.
   void process(const Page& page) {
@@ -70,6 +71,7 @@ class FolderRun {
     if (result) {
       journal_.add_answer(page, answer_json(engine_.info(), *result, /*waited_s=*/0));
       if (options_.captions) write_caption(page, result->text());
+      if (only_thought(*result)) ++unanswered_;
     } else {
       journal_.add_error(page, error);
       ++failures_;
@@ -99,6 +101,7 @@ class FolderRun {
   Journal& journal_;
   std::size_t done_;
   std::size_t failures_ = 0;
+  std::size_t unanswered_ = 0;
   ProgressBar bar_;
 };
 
@@ -127,6 +130,10 @@ void answer_folder(const Options& options) {
                   [&](std::size_t index) { run.process(*waiting[index]); });
   journal.put_in_order();
 
+  if (run.unanswered() > 0) {
+    console::report(fmt::format("{} got reasoning and no answer: {}",
+                                count_of(run.unanswered(), "image"), kThinkingAdvice));
+  }
   if (run.failures() > 0) {
     fail("{} of {} failed: see \"error\" in {}; the same command tries those again", run.failures(),
          count_of(pages.size(), "image"), options.output);

@@ -53,6 +53,11 @@ void report(std::string_view message) { print(fmt::format("vlm-run: {}", one_lin
 
 void print(std::string_view text) { replace_status(fmt::format("{}\n", text), false); }
 
+void print_aside(std::string_view text) {
+  const std::string safe = escape_controls(text);
+  replace_status(can_redraw() ? fmt::format("\x1b[2m{}\x1b[22m", safe) : safe, false);
+}
+
 void show_status(std::string_view text) {
   // A line that wrapped could not be drawn over.
   if (can_redraw()) replace_status(one_line(text).substr(0, columns() - 1), true);

@@ -14,6 +14,9 @@ void report(std::string_view message);
 /// Prints the program's own text as it is, and a newline.
 void print(std::string_view text);
 
+/// Prints a piece of a model's text, dimmed on a terminal, with no control character that acts.
+void print_aside(std::string_view text);
+
 /// These do nothing unless standard error is a terminal that can redraw a line.
 void show_status(std::string_view text);
 void clear_status();

@@ -18,9 +18,11 @@ Sampler::Sampler(const SamplingOptions& options, std::uint64_t seed, Index top_l
   if (options.repeat_penalty != 1) penalized_.reserve(vocabulary);
 }
 
-Sampler::Choice Sampler::choose(std::span<float> logits, Distribution& scratch) {
+Sampler::Choice Sampler::choose(std::span<float> logits, Distribution& scratch,
+                                std::optional<TokenId> due) {
   scratch.load(logits);
   const std::span<const vlm_logprob> logprobs = scratch.top_logprobs(top_logprobs_);
+  if (due) return {*due, logprobs};
 
   const float penalty = options_.repeat_penalty;
   for (const TokenId id : penalized_) {

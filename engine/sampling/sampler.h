@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <random>
 #include <span>
 #include <vector>
@@ -22,8 +23,8 @@ class Sampler {
   /// Throws InvalidArgument for an option that is out of range.
   Sampler(const SamplingOptions& options, std::uint64_t seed, Index top_logprobs, Index vocabulary);
 
-  /// Penalizes `logits` in place.
-  Choice choose(std::span<float> logits, Distribution& scratch);
+  /// Penalizes `logits` in place. A `due` token is taken whatever they say.
+  Choice choose(std::span<float> logits, Distribution& scratch, std::optional<TokenId> due = {});
 
  private:
   SamplingOptions options_;

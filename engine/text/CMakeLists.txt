@@ -21,14 +21,15 @@ vlm_add_module(text
     jinja/sequence_filters.cpp
     jinja/strings.cpp
     jinja/value.cpp
-    json_cursor.cpp
     merges.cpp
     normalizer.cpp
     output_stream.cpp
     pre_tokenizers.cpp
     prompt_text.cpp
+    reply_stream.cpp
     splitter.cpp
     text_codec.cpp
+    thinking.cpp
     tiktoken.cpp
     tokenizer.cpp
     tokenizer_config.cpp

@@ -15,6 +15,8 @@ namespace {
 
 using jinja::Value;
 
+constexpr std::string_view kSampleQuestion = "¿?";
+
 bool is_image(const MessagePart& part) { return part.kind == MessagePart::Kind::Image; }
 
 /// Templates build control tokens such as <|user|> from roles, which only the usual ones may do.
@@ -51,9 +53,15 @@ Value messages_value(std::span<const Message> messages, const ContentLayout& lay
     const std::string name = fmt::format("message {}", values.size() + 1);
     require_utf8(message.role, "the role of " + name);
     for (const MessagePart& part : message.parts) require_utf8(part.text, name);
+    require_utf8(message.reasoning, "the reasoning of " + name);
     const Value content =
         layout.image_marker.empty() ? joined_content(message) : listed_content(message);
-    values.push_back(Value::dict({{"role", role_text(message.role)}, {"content", content}}));
+    std::vector<std::pair<Value, Value>> fields = {{"role", role_text(message.role)},
+                                                   {"content", content}};
+    if (!message.reasoning.empty()) {
+      fields.emplace_back("reasoning_content", PromptText(message.reasoning, Origin::User));
+    }
+    values.push_back(Value::dict(std::move(fields)));
   }
   return Value::list(std::move(values));
 }
@@ -89,18 +97,42 @@ PromptText with_image_markup(const PromptText& prompt, std::span<const Message> 
 
 }  // namespace
 
-PromptText render_chat(std::string_view chat_template,
-                       const std::map<std::string, std::string>& named_tokens,
-                       std::span<const Message> messages, const ContentLayout& layout) {
-  jinja::Variables variables = {{"messages", messages_value(messages, layout)},
-                                {"add_generation_prompt", true},
-                                {"tools", jinja::None()},
-                                {"documents", jinja::None()}};
-  for (const auto& [name, spelling] : named_tokens) variables.emplace(name, PromptText(spelling));
+ChatTemplate::ChatTemplate(std::string_view source,
+                           const std::map<std::string, std::string>& named_tokens,
+                           ContentLayout layout)
+    : program_(jinja::parse(source)),
+      constants_{
+          {"add_generation_prompt", true}, {"tools", jinja::None()}, {"documents", jinja::None()}},
+      layout_(std::move(layout)) {
+  for (const auto& [name, spelling] : named_tokens) constants_.emplace(name, PromptText(spelling));
+}
 
-  PromptText prompt = jinja::render(jinja::parse(chat_template), std::move(variables));
-  if (layout.image_marker.empty()) return prompt;
-  return with_image_markup(prompt, messages, layout.image_marker);
+PromptText ChatTemplate::render(std::span<const Message> messages, const Thinking& thinking) const {
+  jinja::Variables variables = constants_;
+  variables.emplace("messages", messages_value(messages, layout_));
+  if (thinking.enabled) {
+    variables.emplace("enable_thinking", *thinking.enabled);
+    variables.emplace("thinking", *thinking.enabled);  // DeepSeek's and Kimi's name for it.
+  }
+  if (!thinking.effort.empty()) {
+    variables.emplace("reasoning_effort", PromptText(thinking.effort, Origin::User));
+  }
+
+  PromptText prompt = jinja::render(program_, std::move(variables));
+  if (layout_.image_marker.empty()) return prompt;
+  return with_image_markup(prompt, messages, layout_.image_marker);
+}
+
+PromptText ChatTemplate::render_sample(const Thinking& thinking) const {
+  const Message question{"user", {{MessagePart::Kind::Text, std::string(kSampleQuestion)}}};
+  return render({&question, 1}, thinking);
+}
+
+PromptText ChatTemplate::after_question() const {
+  const PromptText sample = render_sample();
+  const std::size_t question = sample.view().rfind(kSampleQuestion);
+  if (question == PromptText::npos) return {};
+  return sample.slice(question + kSampleQuestion.size());
 }
 
 }  // namespace vlm::text

@@ -5,14 +5,29 @@
 #include <string>
 #include <string_view>
 
+#include "engine/text/jinja/syntax.h"
 #include "engine/text/message.h"
 #include "engine/text/prompt_text.h"
 
 namespace vlm::text {
 
-/// Renders a chat template as transformers' apply_chat_template does with a generation prompt.
-PromptText render_chat(std::string_view chat_template,
-                       const std::map<std::string, std::string>& named_tokens,
-                       std::span<const Message> messages, const ContentLayout& layout);
+/// Renders as transformers' apply_chat_template does with a generation prompt.
+class ChatTemplate {
+ public:
+  ChatTemplate(std::string_view source, const std::map<std::string, std::string>& named_tokens,
+               ContentLayout layout);
+
+  PromptText render(std::span<const Message> messages, const Thinking& thinking = {}) const;
+
+  /// A conversation of one short question, from which to learn the template's ways.
+  PromptText render_sample(const Thinking& thinking = {}) const;
+  /// What the template writes between a question and its answer.
+  PromptText after_question() const;
+
+ private:
+  jinja::Block program_;
+  jinja::Variables constants_;
+  ContentLayout layout_;
+};
 
 }  // namespace vlm::text

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,13 @@ struct MessagePart {
 struct Message {
   std::string role;  ///< Such as "system", "user" or "assistant".
   std::vector<MessagePart> parts;
+  std::string reasoning;  ///< What an assistant thought first. The template keeps or drops it.
+};
+
+/// What is asked of a chat template. What is unset or empty is left to it.
+struct Thinking {
+  std::optional<bool> enabled;
+  std::string effort;
 };
 
 /// How a model family hands a message's content to its chat template.

@@ -34,6 +34,11 @@ std::string_view OutputStream::push(TokenId token) {
     if (tokenizer_->decoding_drops_first_space() && undecoded_[0] == ' ') undecoded_.erase(0, 1);
     at_start_ = false;
   }
+  if (is_blank_) {
+    const std::size_t first = undecoded_.find_first_not_of(" \t\r\n");
+    is_blank_ = first == std::string::npos;
+    if (skips_space_) undecoded_.erase(0, first);
+  }
   return release(false);
 }
 

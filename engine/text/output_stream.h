@@ -27,6 +27,11 @@ class OutputStream {
   /// Whether a stop string has matched. Nothing is returned after that.
   bool stopped() const { return stopped_; }
 
+  /// Whether the tokens so far hold nothing but white space.
+  bool is_blank() const { return is_blank_; }
+  /// Drops further white space while is_blank(), before any stop string can match it.
+  void skip_leading_space() { skips_space_ = true; }
+
  private:
   std::string_view release(bool at_end);
 
@@ -36,6 +41,8 @@ class OutputStream {
   std::string held_;       ///< Text that may be the start of a stop string.
   std::string released_;
   bool at_start_ = true;
+  bool is_blank_ = true;
+  bool skips_space_ = false;
   bool stopped_ = false;
 };
 

@@ -1,10 +1,12 @@
 #include "engine/text/text_codec.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/error.h"
 #include "engine/text/chat_prompt.h"
 #include "engine/text/text_assets.h"
+#include "engine/text/thinking.h"
 #include "loaders/checkpoint.h"
 
 namespace vlm::text {
@@ -27,22 +29,33 @@ TextAssets read_assets(const loaders::Checkpoint& checkpoint) {
 
 }  // namespace
 
-TextCodec::TextCodec(const loaders::Checkpoint& checkpoint)
-    : assets_(std::make_unique<const TextAssets>(read_assets(checkpoint))) {}
+TextCodec::TextCodec(const loaders::Checkpoint& checkpoint, ChatCustoms customs)
+    : assets_(std::make_unique<const TextAssets>(read_assets(checkpoint))),
+      customs_(std::move(customs)) {}
 
 TextCodec::TextCodec(TextCodec&&) noexcept = default;
 TextCodec& TextCodec::operator=(TextCodec&&) noexcept = default;
 TextCodec::~TextCodec() = default;
 
 std::vector<TokenId> TextCodec::encode_chat(std::span<const Message> messages,
-                                            const ContentLayout& layout) const {
-  if (assets_->chat_template.empty()) {
-    fail(ErrorCode::Unsupported,
-         "this model has no chat template; use its instruct version, or give the prompt in raw "
-         "mode (--raw)");
+                                            Thinking thinking) const {
+  const ChatTemplate chat = chat_template();
+  check_thinking(chat, thinking);
+  if (!thinking.effort.empty()) thinking.enabled = true;
+  if (!thinking.enabled) thinking.enabled = customs_.thinking;
+  std::vector<TokenId> ids = tokenizer().encode(chat.render(messages, thinking));
+
+  const auto named = assets_->named_tokens.find("bos_token");
+  if (customs_.adds_bos && named != assets_->named_tokens.end()) {
+    const std::optional<TokenId> bos = tokenizer().find(named->second);
+    if (bos && (ids.empty() || ids.front() != *bos)) ids.insert(ids.begin(), *bos);
   }
-  return tokenizer().encode(
-      render_chat(assets_->chat_template, assets_->named_tokens, messages, layout));
+  return ids;
+}
+
+std::vector<TokenId> TextCodec::answer_header() const {
+  const PromptText text = chat_template().after_question();
+  return tokenizer().encode(text.slice(0, std::min(text.find(kThinkOpen), text.find(kThinkClose))));
 }
 
 std::vector<TokenId> TextCodec::encode_raw(std::string_view prompt) const {
@@ -52,5 +65,16 @@ std::vector<TokenId> TextCodec::encode_raw(std::string_view prompt) const {
 std::span<const TokenId> TextCodec::end_tokens() const { return assets_->end_tokens; }
 
 const Tokenizer& TextCodec::tokenizer() const { return assets_->tokenizer; }
+
+ChatTemplate TextCodec::chat_template() const {
+  const std::string& source =
+      assets_->chat_template.empty() ? customs_.chat_template : assets_->chat_template;
+  if (source.empty()) {
+    fail(ErrorCode::Unsupported,
+         "this model has no chat template; use its instruct version, or give the prompt in raw "
+         "mode (--raw)");
+  }
+  return {source, assets_->named_tokens, customs_.layout};
+}
 
 }  // namespace vlm::text

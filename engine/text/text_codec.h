@@ -1,7 +1,9 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -14,21 +16,33 @@ class Checkpoint;
 
 namespace vlm::text {
 
+class ChatTemplate;
 class Tokenizer;
 struct TextAssets;
+
+/// What a model's family knows about its chats, and its files do not say.
+struct ChatCustoms {
+  ContentLayout layout;
+  std::string chat_template;     ///< For files that have none.
+  bool adds_bos = false;         ///< Unless the template writes it.
+  std::optional<bool> thinking;  ///< For a request that does not choose.
+};
 
 /// A model's way from messages to tokens. Any number of threads may use one at once.
 class TextCodec {
  public:
   /// Reads the tokenizer, the chat template and the special tokens. Keeps no view of `checkpoint`.
-  explicit TextCodec(const loaders::Checkpoint& checkpoint);
+  TextCodec(const loaders::Checkpoint& checkpoint, ChatCustoms customs);
   TextCodec(TextCodec&&) noexcept;
   TextCodec& operator=(TextCodec&&) noexcept;
   ~TextCodec();
 
   /// The conversation as the chat template lays it out, followed by the opening of an answer.
-  std::vector<TokenId> encode_chat(std::span<const Message> messages,
-                                   const ContentLayout& layout) const;
+  std::vector<TokenId> encode_chat(std::span<const Message> messages, Thinking thinking = {}) const;
+
+  /// The tokens between a question and its answer in every turn. Thinking tags are left out, since
+  /// templates write them differently in the last turn.
+  std::vector<TokenId> answer_header() const;
 
   /// `prompt` as it is: its special tokens are read, and nothing is added.
   std::vector<TokenId> encode_raw(std::string_view prompt) const;
@@ -39,7 +53,11 @@ class TextCodec {
   const Tokenizer& tokenizer() const;
 
  private:
+  /// Parsed only when needed: a template that we cannot read does not bar raw prompts.
+  ChatTemplate chat_template() const;
+
   std::unique_ptr<const TextAssets> assets_;
+  ChatCustoms customs_;
 };
 
 }  // namespace vlm::text

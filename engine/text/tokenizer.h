@@ -49,6 +49,9 @@ class Tokenizer {
     return definition_.vocabulary.find(spelling);
   }
 
+  /// Whether a user's text may become this token, which must be in the vocabulary.
+  bool is_plain(TokenId token) const { return definition_.vocabulary.is_plain(token); }
+
   /// Reads control and markup tokens only where no user wrote any of their bytes.
   std::vector<TokenId> encode(const PromptText& text) const;
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "engine/text/json_cursor.h"
+#include "loaders/json_cursor.h"
 
 namespace vlm::text {
 namespace {
@@ -22,7 +22,7 @@ std::string_view string_of(const json& value) { return value.get_ref<const std::
 /// tokenizer.json, with its two large tables apart from the rest.
 class Document {
  public:
-  explicit Document(std::string_view source) : cursor_(source) {
+  explicit Document(std::string_view source) : cursor_(source, "tokenizer.json") {
     cursor_.read_object([&](std::string_view key) {
       if (key == "model") {
         cursor_.read_object([&](std::string_view model_key) { read_model_member(model_key); });
@@ -58,7 +58,7 @@ class Document {
     return rule;
   }
 
-  JsonCursor cursor_;
+  loaders::JsonCursor cursor_;
 };
 
 /// The steps of one stage of the pipeline, which is nothing, a step, or a sequence under `key`.

@@ -96,7 +96,7 @@ typedef struct vlm_engine_options {
   /// A GGUF file, a checkpoint folder, or an Ollama or Hugging Face name that is on this machine.
   const char* model;
   const char* mmproj;     ///< The vision file. Null: the one that belongs to the model.
-  int32_t threads;        ///< 0: one for each core that the process may use.
+  int32_t threads;        ///< No more than the process has CPUs. 0: one for each core.
   int32_t context;        ///< The most tokens in a prompt and its answer. 0: the model's own.
   int32_t max_batch;      ///< The most requests that run together; others queue. Starts as 8.
   int32_t vision_blocks;  ///< How many of the vision tower's blocks to run. 0: all.
@@ -190,6 +190,10 @@ typedef struct vlm_message {
   const char* role;  ///< "system", "user" or "assistant".
   const vlm_part* parts;
   size_t part_count;
+  /// Of an assistant's message: the `reasoning` of its result, or null. The chat template keeps or
+  /// drops it. Like a part's text, it never becomes a control token.
+  const char* reasoning;
+  size_t reasoning_size;
 } vlm_message;
 
 static inline vlm_part vlm_make_part(vlm_part_type type, const void* data, size_t size) {
@@ -217,7 +221,7 @@ static inline vlm_part vlm_image_pixels_part(const void* pixels, int32_t width, 
 }
 
 static inline vlm_message vlm_make_message(const char* role, const vlm_part* parts, size_t count) {
-  const vlm_message message = {sizeof(vlm_message), role, parts, count};
+  const vlm_message message = {sizeof(vlm_message), role, parts, count, NULL, 0};
   return message;
 }
 
@@ -230,11 +234,18 @@ typedef enum vlm_phase {
   VLM_PHASE_IMAGE_DECODE = 0,  ///< Counts images.
   VLM_PHASE_ENCODE,            ///< Counts the views that images are cut into.
   VLM_PHASE_PREFILL,           ///< Counts the prompt's tokens.
-  VLM_PHASE_GENERATE,          ///< Counts the answer's tokens, out of the most that it may have.
+  VLM_PHASE_GENERATE,          ///< Counts generated tokens, out of the most that there may be.
 } vlm_phase;
 
-/// The next piece of the answer: whole characters, and no part of a stop string. It ends with a
-/// zero that `size` does not count. Returning false cancels the request.
+/// A choice that the model's chat template cannot honour is refused.
+typedef enum vlm_thinking {
+  VLM_THINKING_AUTO = 0,  ///< As the model's makers have it.
+  VLM_THINKING_ON,
+  VLM_THINKING_OFF,
+} vlm_thinking;
+
+/// The next piece of the answer or of the reasoning: whole characters, and no part of a stop
+/// string. It ends with a zero that `size` does not count. Returning false cancels the request.
 typedef bool (*vlm_text_callback)(const char* text, size_t size, void* user);
 
 /// Phases come in order, and one with nothing to do is left out. VLM_PHASE_GENERATE starts with
@@ -251,15 +262,16 @@ typedef struct vlm_request {
   /// The most slices that an image is cut into. 0: the model's own limit.
   int32_t max_slices;
 
-  int32_t max_tokens;  ///< Starts as 2048. 0: as many as the context has room for.
+  /// Of the reasoning and the answer together. Starts as 2048. 0: as many as the context holds.
+  int32_t max_tokens;
   /// The five sampling fields start as VLM_MODEL_DEFAULT.
-  float temperature;     ///< 0 is greedy.
-  int32_t top_k;         ///< 0 is off.
-  float top_p;           ///< 1 is off.
-  float min_p;           ///< 0 is off.
-  float repeat_penalty;  ///< 1 is off. It counts generated tokens only.
-  uint64_t seed;         ///< The same request with the same seed gives the same answer.
-  const char* const* stop;
+  float temperature;        ///< 0 is greedy.
+  int32_t top_k;            ///< 0 is off.
+  float top_p;              ///< 1 is off.
+  float min_p;              ///< 0 is off.
+  float repeat_penalty;     ///< 1 is off. It counts generated tokens only.
+  uint64_t seed;            ///< The same request with the same seed gives the same answer.
+  const char* const* stop;  ///< Looked for in the answer, and not in the reasoning.
   size_t stop_count;
   bool ignore_eos;       ///< Goes on past an end token.
   int32_t top_logprobs;  ///< How many of the likeliest tokens to list at each step.
@@ -269,6 +281,15 @@ typedef struct vlm_request {
   vlm_progress_callback on_progress;
   void* user;
   const vlm_cancel* cancel;
+
+  vlm_thinking thinking;
+  /// After this many tokens of reasoning the model is made to answer. 0: no limit.
+  int32_t reasoning_budget;
+  /// A level that the chat template has, such as "low". It implies thinking. Null: the default.
+  const char* reasoning_effort;
+  /// The patches in an image's token, 4 or 16, where the model has the choice. 0: its own.
+  int32_t downsample;
+  vlm_text_callback on_reasoning;  ///< As `on_text`, which gets the answer alone.
 } vlm_request;
 
 /// Sets the defaults. `size` is `sizeof *request`.
@@ -286,13 +307,13 @@ typedef struct vlm_logprob {
 } vlm_logprob;
 
 typedef struct vlm_result {
-  const char* text;  ///< It ends with a zero that `text_size` does not count.
+  const char* text;  ///< The answer. It ends with a zero that `text_size` does not count.
   size_t text_size;
   vlm_finish_reason finish_reason;
   const int32_t* prompt_ids;  ///< With the model's placeholder id at image positions.
   size_t prompt_count;
   size_t cached_count;       ///< How many of those were not computed again.
-  const int32_t* token_ids;  ///< With the end token, which `text` lacks.
+  const int32_t* token_ids;  ///< All that were generated, with any tags and end token.
   size_t token_count;
   /// For each token, the `logprobs_per_token` likeliest under the model's own distribution, before
   /// any sampling, the likeliest first.
@@ -304,6 +325,11 @@ typedef struct vlm_result {
   double prefill_s;
   double first_token_s;  ///< From the start of the call. 0 if there was no token.
   double decode_s;       ///< The tokens after the first.
+
+  /// What the model thought before it answered, without the tags. It too ends with a zero. If the
+  /// model was still thinking at the end, `text` is empty.
+  const char* reasoning;
+  size_t reasoning_size;
 } vlm_result;
 
 /// Answers a request, and blocks until it ends. Calls from several threads are batched, and each

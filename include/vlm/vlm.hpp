@@ -68,8 +68,12 @@ inline vlm_part image_part(std::span<const std::byte> bytes, int page = 0) {
   return part;
 }
 
-inline vlm_message message(const char* role, std::span<const vlm_part> parts) {
-  return vlm_make_message(role, parts.data(), parts.size());
+inline vlm_message message(const char* role, std::span<const vlm_part> parts,
+                           std::string_view reasoning = {}) {
+  vlm_message made = vlm_make_message(role, parts.data(), parts.size());
+  made.reasoning = reasoning.data();
+  made.reasoning_size = reasoning.size();
+  return made;
 }
 
 struct EngineOptions : vlm_engine_options {
@@ -103,6 +107,7 @@ class Result {
   explicit Result(vlm_result* result) : result_(result) {}
 
   std::string_view text() const { return {result_->text, result_->text_size}; }
+  std::string_view reasoning() const { return {result_->reasoning, result_->reasoning_size}; }
   std::span<const std::int32_t> prompt_ids() const {
     return {result_->prompt_ids, result_->prompt_count};
   }
@@ -118,10 +123,11 @@ class Result {
   Owned<vlm_result, vlm_result_free> result_;
 };
 
-/// Either may be empty. An exception from one cancels the request and leaves generate().
+/// Any may be empty. An exception from one cancels the request and leaves generate().
 struct Callbacks {
   std::function<void(std::string_view text)> on_text;
   std::function<void(vlm_phase phase, std::int64_t done, std::int64_t total)> on_progress;
+  std::function<void(std::string_view text)> on_reasoning;
 };
 
 class Engine {
@@ -152,10 +158,8 @@ class Engine {
   Result generate(vlm_request request, const Callbacks& callbacks) const {
     Relay relay{callbacks, nullptr};
     request.user = &relay;
-    request.on_text = [](const char* text, std::size_t size, void* user) {
-      auto& self = *static_cast<Relay*>(user);
-      return self.call(self.callbacks.on_text, std::string_view(text, size));
-    };
+    request.on_text = Relay::pass_text<&Callbacks::on_text>;
+    request.on_reasoning = Relay::pass_text<&Callbacks::on_reasoning>;
     request.on_progress = [](vlm_phase phase, std::int64_t done, std::int64_t total, void* user) {
       auto& self = *static_cast<Relay*>(user);
       return self.call(self.callbacks.on_progress, phase, done, total);
@@ -179,6 +183,12 @@ class Engine {
         error = std::current_exception();
       }
       return !error;
+    }
+
+    template <auto kCallback>
+    static bool pass_text(const char* text, std::size_t size, void* user) {
+      auto& self = *static_cast<Relay*>(user);
+      return self.call(self.callbacks.*kCallback, std::string_view(text, size));
     }
   };
 

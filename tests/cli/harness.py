@@ -12,6 +12,7 @@ import numpy as np
 from PIL import Image
 
 PATIENCE_S = 120
+READY = "\x1b[?2004h> "  # What a chat shows when it waits for a line
 
 
 def picture(seed: int) -> Image.Image:

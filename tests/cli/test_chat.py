@@ -1,10 +1,9 @@
 from contextlib import contextmanager
 
 import pytest
-from cli.harness import Terminal, save_pages, wait_until
+from cli.harness import READY, Terminal, save_pages, wait_until
 
 UP, LEFT, HOME, BACKSPACE, CTRL_C, CTRL_D = "\x1b[A", "\x1b[D", "\x01", "\x7f", "\x03", "\x04"
-READY = "\x1b[?2004h> "
 
 
 class Chat:

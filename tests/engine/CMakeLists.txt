@@ -3,10 +3,10 @@ add_subdirectory(text)
 vlm_add_module(tiny_model SOURCES tiny_model.cpp USES vlm_base)
 
 vlm_add_test(engine
-  SOURCES cache_test.cpp row_modes_test.cpp sampler_test.cpp tower_test.cpp
+  SOURCES cache_test.cpp recurrent_test.cpp row_modes_test.cpp sampler_test.cpp tower_test.cpp
   USES vlm vlm_engine vlm_tiny_model)
 vlm_add_test(c-api
-  SOURCES failure_test.cpp generate_test.cpp repeatable_test.cpp
+  SOURCES failure_test.cpp generate_test.cpp repeatable_test.cpp thinking_test.cpp
   USES vlm vlm_tiny_model)
 vlm_add_test(allocation SOURCES allocation_test.cpp USES vlm vlm_tiny_model)
 

@@ -97,6 +97,10 @@ TEST_CASE("a bad request is a named error, and the engine stays usable") {
   invalid("top_logprobs", [](Question& q) { q.top_logprobs = TinyModel::kVocabulary + 1; });
   invalid("max_tokens", [](Question& q) { q.max_tokens = -1; });
   invalid("max_slices", [](Question& q) { q.max_slices = -1; });
+  invalid("reasoning_budget", [](Question& q) { q.reasoning_budget = -1; });
+  invalid("reasoning is null", [](Question& q) { q.turn.reasoning_size = 1; });
+  invalid("only an assistant's", [](Question& q) { q.turn = message("user", q.parts, "hm"); });
+  invalid("raw prompt", [](Question& q) { q.raw = true, q.thinking = VLM_THINKING_OFF; });
   invalid("stop is null", [](Question& q) { q.stop_count = 1; });
   invalid("empty", [](Question& q) { q.raw = true, q.turn.part_count = 0; });
 
@@ -122,6 +126,16 @@ TEST_CASE("bad engine options are named errors") {
   refused(VLM_ERROR_INVALID_ARGUMENT, "threads", [](Options& o) { o.threads = -1; });
   refused(VLM_ERROR_INVALID_ARGUMENT, "context", [](Options& o) { o.context = -1; });
   refused(VLM_ERROR_INVALID_ARGUMENT, "max_batch", [](Options& o) { o.max_batch = 0; });
+}
+
+TEST_CASE("what lies past an older program's shorter struct is not read") {
+  Question question("go on");
+  const std::vector<float> expected = cold(question);
+  question.struct_size = offsetof(vlm_request, thinking);
+  question.turn.struct_size = offsetof(vlm_message, reasoning);
+  question.reasoning_budget = -1;
+  question.turn.reasoning_size = 1;
+  CHECK(cold(question) == expected);
 }
 
 TEST_CASE("a newer program's longer struct works while its new fields are unset") {

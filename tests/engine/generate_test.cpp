@@ -27,12 +27,6 @@ std::string as_bmp(const Picture& picture) {
   return bytes;
 }
 
-std::string prompt_text(const Result& result) {
-  std::string text;
-  for (const TokenId id : result.prompt_ids()) text += id < 256 ? static_cast<char>(id) : '#';
-  return text;
-}
-
 TEST_CASE("an engine describes itself") {
   Options options;
   const Engine fast(options);

@@ -137,13 +137,7 @@ TEST_CASE("a chat's next turn computes only what is new") {
   first.max_tokens = GENERATE(12, 70);
   const Result answer = engine.generate(first);
 
-  const vlm_part said = text_part(answer.text());
-  const vlm_part more = vlm_text_part("why?");
-  const std::vector<vlm_message> chat = {first.turn, vlm_make_message("assistant", &said, 1),
-                                         vlm_make_message("user", &more, 1)};
-  Request next = first;
-  next.messages = chat.data();
-  next.message_count = chat.size();
+  const Chat next(first.parts, "", answer.text(), "why?");
   CHECK(engine.generate(next)->cached_count == answer->prompt_count + answer->token_count - 1);
 }
 

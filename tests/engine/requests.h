@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <catch2/catch.hpp>
 #include <cstdint>
 #include <random>
@@ -50,6 +51,29 @@ struct Question : Request {
   std::vector<vlm_part> parts;
   vlm_message turn = message("user", parts);
 };
+
+/// A question, its answer and another question.
+struct Chat : Question {
+  Chat(std::vector<vlm_part> first, std::string_view reasoning, std::string_view answer,
+       std::string_view next)
+      : Question(std::move(first)),
+        later{text_part(answer), text_part(next)},
+        turns{turn, message("assistant", {later.data(), 1}, reasoning),
+              message("user", {&later[1], 1})} {
+    messages = turns.data();
+    message_count = turns.size();
+  }
+
+  std::array<vlm_part, 2> later;
+  std::array<vlm_message, 3> turns;
+};
+
+/// With # for each special token.
+inline std::string prompt_text(const Result& result) {
+  std::string text;
+  for (const TokenId id : result.prompt_ids()) text += id < 256 ? static_cast<char>(id) : '#';
+  return text;
+}
 
 /// Each token and its log-probabilities, to be compared exactly.
 inline std::vector<float> trace(const Result& result) {

@@ -1,7 +1,9 @@
 #include "engine/row_modes.h"
 
+#include <algorithm>
 #include <catch2/catch.hpp>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "engine/transcript.h"
@@ -13,14 +15,33 @@ namespace {
 using kernels::kManyRows;
 using kernels::RowMode;
 
-/// A character is a token, and '$' is the end token. The result has an M or an F for each.
-std::string modes_of(const std::string& prompt, const std::vector<Index>& image_ends = {}) {
-  const std::vector<TokenId> ids(prompt.begin(), prompt.end());
+std::vector<TokenId> ids_of(std::string_view text) { return {text.begin(), text.end()}; }
+
+/// A character is a token, and '$' is the end token.
+struct Outline {
+  Outline(std::string_view prompt, std::vector<Index> ends = {},
+          std::string_view opening = "$\n<bot\n")
+      : ids(ids_of(prompt)), image_ends(std::move(ends)), header(ids_of(opening)) {}
+
+  PromptOutline view() const { return {ids, image_ends, header, end_tokens}; }
+
+  std::vector<TokenId> ids;
+  std::vector<Index> image_ends;
+  std::vector<TokenId> header;
+  std::vector<TokenId> end_tokens = {'$'};
+};
+
+/// An M or an F for each token.
+std::string letters_of(const Outline& outline, bool is_recurrent) {
   std::string letters;
-  for (const RowMode mode : choose_row_modes(ids, image_ends, std::vector<TokenId>{'$'})) {
+  for (const RowMode mode : choose_row_modes(outline.view(), is_recurrent)) {
     letters += mode == RowMode::Many ? 'M' : 'F';
   }
   return letters;
+}
+
+std::string modes_of(const std::string& prompt, const std::vector<Index>& image_ends = {}) {
+  return letters_of({prompt, image_ends}, false);
 }
 
 std::string times(Index count, char letter) { return std::string(count, letter); }
@@ -63,6 +84,36 @@ TEST_CASE("another turn leaves the earlier rows as they were") {
 TEST_CASE("earlier answers are found when the template shortens their opening") {
   CHECK(modes_of("<user\nq$\n<bot\n" + times(60, 'a') + "$\n<user\nq$\n<bot\n[think]") ==
         times(14, 'F') + times(60, 'M') + times(23, 'F'));
+}
+
+TEST_CASE("answers are found in a template that has no token to end a question") {
+  const std::string first = "$" + times(20, 'q') + "@(";
+  const std::string second = first + times(60, 'a') + "$and?@(";
+  CHECK(letters_of({second, {}, "@"}, false) ==
+        letters_of({first, {}, "@"}, false) + times(60, 'M') + times(7, 'F'));
+}
+
+TEST_CASE(
+    "a recurrent decoder's snapshots are followed by streamed rows, in every later turn too") {
+  const std::string tags = GENERATE("", "(", "(\n\n)\n\n");
+  const std::string history = GENERATE("", "(", "()");
+  for (Index length = kManyRows - 12; length < kManyRows + 6; ++length) {
+    const std::string question = times(length, 'q') + "$\n<bot\n";
+    const Outline first(question + tags);
+    const Index snapshot = std::ssize(question) - 1;
+    CHECK(choose_snapshots(first.view()) == std::set{snapshot});
+    const std::string modes = letters_of(first, true);
+    CHECK(modes.substr(snapshot) == times(1 + std::ssize(tags), 'F'));
+
+    const Outline second(question + history + times(60, 'a') + "$\n<user\nq$\n<bot\n" + tags);
+    const Index same = std::ranges::mismatch(first.ids, second.ids).in1 - first.ids.begin();
+    CHECK(letters_of(second, true).substr(0, same) == modes.substr(0, same));
+  }
+}
+
+TEST_CASE("a raw prompt has snapshots after its images and before its last row") {
+  CHECK(choose_snapshots(Outline(times(100, 'a'), {10, 30}, "").view()) ==
+        std::set<Index>{10, 30, 99});
 }
 
 TEST_CASE("transcripts share rows only where ids, modes and images agree") {

@@ -29,12 +29,6 @@ constexpr const char* kPreprocessor = R"({
   "size": {"longest_edge": 128}, "max_image_size": {"longest_edge": 64}, "resample": 1,
   "image_mean": [0.5, 0.5, 0.5], "image_std": [0.5, 0.5, 0.5]})";
 
-constexpr const char* kTemplate =
-    "{% for m in messages %}{{ '<start>' + m.role + ':' }}{% for part in m.content %}"
-    "{% if part.type == 'text' %}{{ part.text }}{% else %}<image>{% endif %}{% endfor %}"
-    "{{ '<end_of_utterance>\\n' }}{% endfor %}"
-    "{% if add_generation_prompt %}<start>assistant:{% endif %}";
-
 std::string tokenizer_json() {
   std::string vocabulary;
   int unprintable = 0;
@@ -47,7 +41,7 @@ std::string tokenizer_json() {
   int id = TinyModel::kEndToken;
   for (const char* name :
        {"end_of_utterance", "start", "image", "fake_token_around_image", "global-img",
-        "row_1_col_1", "row_1_col_2", "row_2_col_1", "row_2_col_2"}) {
+        "row_1_col_1", "row_1_col_2", "row_2_col_1", "row_2_col_2", "think", "/think"}) {
     added +=
         fmt::format(R"({}{{"id": {}, "content": "<{}>", "special": true, "normalized": false}})",
                     added.empty() ? "" : ",", id++, name);
@@ -160,7 +154,7 @@ TinyModel::TinyModel(const TinyModelOptions& options) {
   write("processor_config.json", R"({"image_seq_len": 64})");
   write("tokenizer.json", tokenizer_json());
   write("tokenizer_config.json", R"({"eos_token": "<end_of_utterance>"})");
-  write("chat_template.jinja", kTemplate);
+  write("chat_template.jinja", options.chat_template);
 }
 
 const TinyModel& TinyModel::shared() {

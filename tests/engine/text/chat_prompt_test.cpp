@@ -13,7 +13,7 @@ MessagePart image(std::string markup) { return {MessagePart::Kind::Image, std::m
 
 PromptText render(std::string_view source, const Message& message,
                   const ContentLayout& layout = {}) {
-  return render_chat(source, {{"eos_token", "<|end|>"}}, {&message, 1}, layout);
+  return ChatTemplate(source, {{"eos_token", "<|end|>"}}, layout).render({&message, 1});
 }
 
 std::ptrdiff_t count_of(TokenId token, const PromptText& prompt) {

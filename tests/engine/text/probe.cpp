@@ -1,5 +1,6 @@
 // Lets pytest reach the text code. Reads a JSON list of requests and writes a list of answers,
-// each {"ok": ...} or {"error": message}. The one optional argument is a model.
+// each {"ok": ...} or {"error": message}. The one optional argument is a model, whose
+// customs are in the first request.
 
 #include <iostream>
 #include <nlohmann/json.hpp>
@@ -47,14 +48,25 @@ Json render(const Json& request) {
 Json chat(const TextCodec& codec, const Json& request) {
   std::vector<Message> messages;
   for (const Json& entry : request.at("chat")) {
-    Message& message = messages.emplace_back(Message{entry.at("role")});
+    Message& message =
+        messages.emplace_back(Message{entry.at("role"), {}, entry.value("reasoning", "")});
     for (const Json& part : entry.at("parts")) {
       message.parts.push_back(part.is_string()
                                   ? MessagePart{MessagePart::Kind::Text, part}
                                   : MessagePart{MessagePart::Kind::Image, part.at("image")});
     }
   }
-  return codec.encode_chat(messages, {request.value("image_marker", "")});
+  Thinking thinking{.effort = request.value("effort", "")};
+  if (request.contains("thinking")) thinking.enabled = request.at("thinking").get<bool>();
+  return codec.encode_chat(messages, thinking);
+}
+
+ChatCustoms customs_of(const Json& request) {
+  ChatCustoms customs{.layout = {request.value("image_marker", "")},
+                      .chat_template = request.value("spare_template", ""),
+                      .adds_bos = request.value("adds_bos", false)};
+  if (request.contains("thinks")) customs.thinking = request.at("thinks").get<bool>();
+  return customs;
 }
 
 Json decode(const TextCodec& codec, const Json& tokens) {
@@ -80,7 +92,7 @@ int main(int argc, char** argv) {
   std::optional<TextCodec> codec;
   for (const Json& request : Json::parse(std::cin)) {
     try {
-      if (argc > 1 && !codec) codec.emplace(loaders::Checkpoint(argv[1]));
+      if (argc > 1 && !codec) codec.emplace(loaders::Checkpoint(argv[1]), customs_of(request));
       answers.push_back({{"ok", answer(codec, request)}});
     } catch (const Error& error) {
       answers.push_back({{"error", error.what()}});

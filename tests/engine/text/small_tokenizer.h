@@ -9,19 +9,20 @@
 namespace vlm::text {
 
 /// Ids below 256 are the bytes.
-enum SmallToken : TokenId { kTh = 256, kAa, kSpaceT, kEnd, kThinkEnd, kImage, kIndent };
+enum SmallToken : TokenId { kTh = 256, kAa, kSpaceT, kEnd, kThinkEnd, kImage, kIndent, kThink };
 
 inline Tokenizer small_tokenizer() {
   std::vector<std::string> spellings(256);
   for (int byte = 0; byte < 256; ++byte) {
     spell_byte(Alphabet::Bytes, static_cast<char>(byte), spellings[byte]);
   }
-  spellings.insert(spellings.end(), {"th", "aa", "Ġt", "<|end|>", "</think>", "<image>", "\t\t"});
+  spellings.insert(spellings.end(),
+                   {"th", "aa", "Ġt", "<|end|>", "</think>", "<image>", "\t\t", "<think>"});
 
   TokenizerDefinition definition;
   definition.vocabulary =
       Vocabulary(std::vector<std::string_view>(spellings.begin(), spellings.end()));
-  for (const TokenId id : {TokenId{kEnd}, TokenId{kImage}, TokenId{'!'}}) {
+  for (const TokenId id : {TokenId{kEnd}, TokenId{kImage}, TokenId{kThink}, TokenId{'!'}}) {
     definition.add_token({id}, true);
   }
   definition.add_token({.id = kThinkEnd, .normalized = true}, false);

@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import os
 import random
 import unicodedata
 from dataclasses import dataclass
@@ -494,3 +495,43 @@ def test_a_gguf_converted_from_sentencepiece_equals_it(probe, tmp_path):
     marked, quoting = probe([{"raw": "<image>\n0"}, chat("<image>")], path)
     assert marked == [image, *reference.encode("\n0")]
     assert image not in quoting
+
+
+def test_a_family_can_supply_bos_a_template_and_a_default_for_thinking(probe, qwen):
+    config = qwen.path / "tokenizer_config.json"
+    plain = probe([chat("Hi")], qwen.path)
+    assert probe([chat("Hi") | {"adds_bos": True, "spare_template": "x"}], qwen.path) == plain
+
+    edit_json(config, lambda c: c.pop("chat_template"))
+    customs = {"adds_bos": True, "thinks": False, "spare_template": "{{ thinking }}"}
+    requests = [chat("Hi") | customs, chat("Hi") | {"thinking": True}]
+    assert probe(requests, qwen.path) == [qwen.encode("<s>False"), qwen.encode("<s>True")]
+
+
+@pytest.mark.parametrize(
+    ("name", "switches"),
+    [
+        ("GLM-4.7-Flash", True),
+        ("Qwen-Qwen3-0.6B", True),
+        ("Qwen3.5-4B", True),
+        ("deepseek-ai-DeepSeek-V3.1", True),
+        ("deepseek-ai-DeepSeek-V3.2", True),
+        ("Kimi-K2-Instruct", False),
+    ],
+)
+def test_published_templates(probe, qwen, name, switches):
+    if "VLM_CHAT_TEMPLATES" not in os.environ:
+        pytest.skip("VLM_CHAT_TEMPLATES does not name llama.cpp's models/templates")
+    source = (Path(os.environ["VLM_CHAT_TEMPLATES"]) / f"{name}.jinja").read_text()
+    (qwen.path / "chat_template.jinja").write_text(source)
+    request = chat("Größe?", "Klein.", "Warum?")
+    request["chat"].insert(0, {"role": "system", "parts": ["Be brief."]})
+    messages = [{"role": m["role"], "content": m["parts"][0]} for m in request["chat"]]
+    request["chat"][2]["reasoning"] = messages[2]["reasoning_content"] = "Hm.\n"
+    for thinking in [None, False, *[True] * switches]:
+        ours = {} if thinking is None else {"thinking": thinking}
+        theirs = {} if thinking is None else {"enable_thinking": thinking}
+        expected = qwen.reference.apply_chat_template(
+            messages, chat_template=source, add_generation_prompt=True, **theirs
+        )
+        assert probe([request | ours], qwen.path) == [expected["input_ids"]]
