@@ -17,17 +17,20 @@ VLM_INLINE U32 bit_pairs(const U32* words, int group, int word) {
 template <>
 struct Decoder<WeightFormat::Q2_K> {
   VLM_INLINE static void decode(Blocks blocks, const auto& sink) {
-    const std::array words = blocks.run_of_words<21>(0);
-    const F32 scale_unit = low_f16(words[20]);
-    const F32 offset_unit = -high_f16(words[20]);
-    for_each_index<8>([&](int group) VLM_LAMBDA {
-      const U32 nibbles = bits_from(&words[0], 16 * group);
-      unroll<2>([&](auto run) VLM_LAMBDA {
-        Codes<2, 16> codes{.scale = scale_unit * unsigned_field<4>(nibbles, 8 * run),
-                           .offset = offset_unit * unsigned_field<4>(nibbles, 8 * run + 4)};
-        unroll<4>([&](auto i)
-                      VLM_LAMBDA { codes.words[i] = bit_pairs(&words[4], group, 4 * run + i); });
-        sink(32 * group + 16 * run, codes);
+    const Quad scales = blocks.words(0);
+    const U32 units = blocks.words(68)[3];
+    const F32 scale_unit = low_f16(units);
+    const F32 offset_unit = -high_f16(units);
+    for_each_index<2>([&](int half) VLM_LAMBDA {
+      const std::array words = blocks.run_of_words<8>(16 + 32 * half);
+      unroll<8>([&](auto run) VLM_LAMBDA {
+        const U32 nibbles = scales[2 * half + run / 4];
+        Codes<2, 16> codes{.scale = scale_unit * unsigned_field<4>(nibbles, run % 4 * 8),
+                           .offset = offset_unit * unsigned_field<4>(nibbles, run % 4 * 8 + 4)};
+        unroll<4>([&](auto i) VLM_LAMBDA {
+          codes.words[i] = bit_pairs(words.data(), run / 2, run % 2 * 4 + i);
+        });
+        sink(128 * half + 16 * run, codes);
       });
     });
   }
