@@ -20,6 +20,7 @@ template <class Reader, class Group>
   const SplitLayout& split = strip.matrix->split;
   const int shift = product.group_shift;
   const Index end = strip.col + strip.cols;
+  const Levels levels = split.levels;  // A copy cannot alias the sums, so it stays in registers.
   Reader reader(strip, 0);
   Ahead ahead = product.ahead;
   Pass<1> pass(product.input, product.sums, strip.col);
@@ -36,7 +37,7 @@ template <class Reader, class Group>
           constexpr int kFirst = part * Group::kSize;
           const Index index = ((col + kFirst) >> shift) - first_group;
           pass.add(kFirst, read_group<Group>(&words[kFirst / 4], &scales[index * kLanes],
-                                             &offsets[index * kLanes], &split.levels));
+                                             &offsets[index * kLanes], &levels));
         });
         pass.advance(kBlockSize);
       }
