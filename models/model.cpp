@@ -73,7 +73,9 @@ Sight bind_sight(Binder tensors, const VisionFamily* family, Index width,
     }
     return bind_projector(open_projector(socket, options.projector), socket, options.vision_blocks);
   }
-  if (family == nullptr) {
+  // A decoder that is published without its tower may keep the whole model's type.
+  if (family == nullptr ||
+      (!tensors.is_gguf() && !checkpoint.metadata().contains("vision_config"))) {
     return {.why_not =
                 fmt::format("{} is a text-only model; leave out the image, or use a vision model",
                             checkpoint.path().string())};

@@ -6,7 +6,10 @@
 #include "base/error.h"
 #include "loaders/text.h"
 #include "models/common/vocabulary.h"
+#include "models/deepseek/deepseek.h"
+#include "models/glm5/glm5.h"
 #include "models/glm5/vision/vision.h"
+#include "models/kimi_linear/kimi_linear.h"
 #include "models/llama/llama.h"
 #include "models/minicpm_v/minicpm_v.h"
 #include "models/qwen2/qwen2.h"
@@ -17,9 +20,11 @@
 namespace vlm::models {
 namespace {
 
-constexpr std::array kDecoderFamilies{&kLlama, &kQwen2, &kQwen3, &kQwen35};
 constexpr std::array kVisionFamilies{&kGlm5Vision, &kResamplingMiniCpmV, &kMergingMiniCpmV,
                                      &kSmolVlm};
+constexpr std::array kDecoderFamilies{&kDeepSeekV3, &kDeepSeekV32, &kGlm5,
+                                      &kGlm5Flash,  &kKimiLinear,  &kLlama,
+                                      &kQwen2,      &kQwen3,       &kQwen35};
 
 bool belongs_to(const VisionFamily& family, const loaders::Checkpoint& checkpoint) {
   if (checkpoint.container() == loaders::Container::Gguf) {

@@ -6,7 +6,7 @@ vlm_add_test(models
   USES vlm_models)
 
 # For pytest
-foreach(probe tower views)
+foreach(probe roles tower views)
   add_executable(probe-${probe} probe_${probe}.cpp)
   target_link_libraries(probe-${probe} PRIVATE vlm_models)
   set_target_properties(probe-${probe} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

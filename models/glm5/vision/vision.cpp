@@ -3,6 +3,7 @@
 #include <array>
 #include <utility>
 
+#include "models/glm5/glm5.h"
 #include "models/glm5/vision/tensors.h"
 
 namespace vlm::models {
@@ -55,10 +56,7 @@ std::unique_ptr<Vision> bind(const VisionSource& source) {
   return std::make_unique<GlmVision>(config.canvas, bind_glm_tower(source, config));
 }
 
-/// No token ends a turn: an answer stops where the next turn starts.
-GenerationDefaults defaults(const DecoderLayout& /*decoder*/) {
-  return {.end_tokens = {"<|endoftext|>", "<|user|>", "<|observation|>"}};
-}
+GenerationDefaults defaults(const DecoderLayout& /*decoder*/) { return kGlm5Flash.defaults(); }
 
 DecoderLayout find_decoder(const loaders::Metadata& config) {
   return {"glm5_next_text", config.find<loaders::Metadata>("text_config").value_or(config),
