@@ -6,7 +6,8 @@ target_link_libraries(vlm_eigen_baseline PRIVATE Eigen3::Eigen)
 target_compile_options(vlm_eigen_baseline PRIVATE -march=native -ffp-contract=fast -w)
 
 add_executable(vlm-bench
-  compare.cpp kernel_workloads.cpp limits.cpp main.cpp model_workloads.cpp profile.cpp requests.cpp
+  compare.cpp kernel_workloads.cpp limits.cpp main.cpp mixer_workloads.cpp
+  model_workloads.cpp profile.cpp requests.cpp
   suite.cpp tune.cpp workload.cpp)
 target_link_libraries(vlm-bench PRIVATE
   vlm vlm_models vlm_eigen_baseline benchmark::benchmark CLI11::CLI11 Eigen3::Eigen

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "bench/eigen_baseline.h"
+#include "bench/operand.h"
 #include "bench/random_matrices.h"
 #include "kernels/attention/attention.h"
 #include "kernels/elementwise/kernels.h"
@@ -19,24 +20,7 @@ namespace {
 using kernels::Arithmetic;
 using kernels::Compute;
 
-/// Enough copies of an operand to fill this many bytes come from main memory when used in turn.
-constexpr Index kBeyondCache = 512 << 20;
 constexpr std::array kArithmeticNames{"f32", "bf16", "int8"};
-
-/// Random rows, shared so that a Prepared can hold them.
-class Operand {
- public:
-  Operand(Index rows, Index cols) : rows_(buffer_->shape(rows, cols)) {
-    std::mt19937_64 random(rows);
-    synthetic::fill_normal(rows_, random);
-  }
-  Rows operator*() const { return rows_; }
-  const Rows* operator->() const { return &rows_; }
-
- private:
-  std::shared_ptr<RowBuffer> buffer_ = std::make_shared<RowBuffer>();
-  Rows rows_;
-};
 
 class WeightCopies {
  public:
@@ -193,9 +177,7 @@ Workload cached_attention(Index context, Index rows, kernels::CacheFormat format
   constexpr Index kHeadSize = 128;
   constexpr Index kHeads = 4;
   constexpr Index kQueryCols = 28 * kHeadSize;
-  constexpr std::array kNames{"f32", "f16", "int8", "int8-hadamard"};
-  return {fmt::format("attention/cached/{}/context:{}/rows:{}", kNames.at(static_cast<int>(format)),
-                      context, rows),
+  return {fmt::format("attention/cached/{}/context:{}/rows:{}", name_of(format), context, rows),
           [=](Compute& compute) {
             const kernels::PageLayout layout = kernels::make_page_layout(kHeadSize, format);
             const Operand old(context, kHeads * kHeadSize);

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "bench/kernel_workloads.h"
+#include "bench/mixer_workloads.h"
 #include "bench/model_workloads.h"
 #include "loaders/store/location.h"
 #include "loaders/text.h"
@@ -92,6 +93,7 @@ std::vector<Workload> kernel_suite(const SuiteOptions& options) {
     suite.push_back(cached_attention(16000, 1, format));
     suite.push_back(cached_attention(2000, 256, format));
   }
+  std::ranges::move(mixer_kernels(), std::back_inserter(suite));
   std::ranges::move(small_kernels(), std::back_inserter(suite));
   return suite;
 }
