@@ -4,7 +4,8 @@ target_compile_definitions(vlm_test_kernel_support PRIVATE VLM_SKIP_STATUS=${ski
 vlm_add_test(compute SOURCES compute_test.cpp USES vlm_kernels OpenMP::OpenMP_CXX)
 
 vlm_add_isa_test(kernels
-  SOURCES attention_test.cpp elementwise_test.cpp image/resample_test.cpp matmul_test.cpp
+  SOURCES attention_test.cpp elementwise_test.cpp image/resample_test.cpp latents_test.cpp
+          matmul_test.cpp products_test.cpp
   USES vlm_test_kernel_support)
 
 get_property(isas GLOBAL PROPERTY VLM_ISAS)

@@ -42,6 +42,27 @@ TEST_CASE("norms and sums equal their definitions") {
   CHECK(near(y, -2 * x.reference()));
 }
 
+TEST_CASE("gates, dot products and pools equal their definitions") {
+  const ElementwiseKernels& kernels = test::tested_isa().table.elementwise;
+  const Index size = GENERATE(3, 16, 75);
+  std::mt19937_64 random(10);
+  const RandomRows x(4, size, random);
+  const RandomRows logits(4, size, random, GENERATE(1.0F, 60.0F));
+  const RandomRows biases(4, size, random);
+  const RandomRows y(1, size, random);
+  const Reference first = x.reference().row(0);
+
+  kernels.gate(x.view().data, logits.view().data, size, y.view().data);
+  CHECK(near(y, first.array() / (1 + (-logits.reference().row(0)).array().exp())));
+  CHECK(kernels.dot(x.view().row(0), x.view().row(3), size) ==
+        Approx(first.cwiseProduct(x.reference().row(3)).sum()).margin(1e-5));
+  kernels.softmax_pool(x.view(), logits.view(), biases.view().data, y.view().data);
+  const Reference weights = (logits.reference() + biases.reference()).array().exp();
+  CHECK(near(
+      y,
+      weights.cwiseProduct(x.reference()).colwise().sum().cwiseQuotient(weights.colwise().sum())));
+}
+
 TEST_CASE("a norm whose squares overflow gives NaN, not zeros") {
   std::array x{1e30F, 1.0F};
   const std::array gain{1.0F, 1.0F};
