@@ -12,8 +12,8 @@ namespace {
 
 /// How queries meet keys.
 struct Method {
-  const PageLayout&
-      layout;  ///< As multiplied: the pages' own, or that in which latents are staged.
+  /// As multiplied: the pages' own, or that in which latents are staged.
+  const PageLayout& layout;
   Mask mask;
   float scale;
   Index block_keys;

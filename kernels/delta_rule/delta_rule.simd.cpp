@@ -142,7 +142,8 @@ class Head {
   }
 
   /// A head's share of each row is a few short runs, too far apart for the hardware to foresee.
-  void fetch(Index row) const {
+  /// It must be inlined: GCC drops a call that only prefetches.
+  VLM_INLINE void fetch(Index row) const {
     prefetch_floats(span_.gates.data + row * span_.gates.stride + head_ * rule_.value_size,
                     rule_.value_size);
     const Index later = row + kChunk;

@@ -8,7 +8,7 @@
 // same three and its solve besides, and its sums would depend on where chunks start.
 
 #include "kernels/delta_rule/kernels.h"
-#include "kernels/simd/tile.h"
+#include "kernels/simd/simd.h"
 
 namespace vlm::kernels::VLM_ISA {
 
@@ -23,6 +23,7 @@ struct DeltaStep {
   float strength;
 };
 
+/// Two sums for each vector are enough to hide the latency of a multiply-add.
 inline constexpr int kStripVectors = 4;
 
 template <int Vectors>
@@ -34,7 +35,7 @@ class StateStrip {
   VLM_INLINE void recall(const float* read_key) {
     recalled_ = {};
     for (Index row = 0; row < rows_; ++row) {
-      const U32 key = word(read_key + row);
+      const F32 key = splat(read_key[row]);
       unroll<Vectors>([&](auto v) VLM_LAMBDA {
         const Index cell = (row * Vectors + v) * kLanes;
         if (v * kLanes % (kCacheLine / 4) == 0) {
@@ -42,7 +43,7 @@ class StateStrip {
           prefetch(from_ + cell + kFetchAhead);
           prefetch(to_ + cell);
         }
-        recalled_[v] = fma_row(recalled_[v], load<U32>(from_ + cell), key);
+        recalled_[v] = fma(load(from_ + cell), key, recalled_[v]);
       });
     }
   }
@@ -62,16 +63,16 @@ class StateStrip {
     const float* from = from_;
     float* to = to_;
     for (Index row = 0, rows = rows_; row < rows; ++row) {
-      const U32 writing = word(write_key + row);
-      const U32 asking = word(query + row);
-      const U32 reading = word(next_read_key + row);
+      const F32 writing = splat(write_key[row]);
+      const F32 asking = splat(query[row]);
+      const F32 reading = splat(next_read_key[row]);
       const F32 paid = Pays ? splat(payment[row]) : F32{};
       unroll<Vectors>([&](auto v) VLM_LAMBDA {
         const F32 old = load(from + v * kLanes);
-        const U32 cell = as<U32>(fma_row(Pays ? old * paid : old, as<U32>(change[v]), writing));
+        const F32 cell = fma(change[v], writing, Pays ? old * paid : old);
         store(to + v * kLanes, cell);
-        result[v] = fma_row(result[v], cell, asking);
-        recalled_[v] = fma_row(recalled_[v], cell, reading);
+        result[v] = fma(cell, asking, result[v]);
+        recalled_[v] = fma(cell, reading, recalled_[v]);
       });
       from += Vectors * kLanes;
       to += Vectors * kLanes;
@@ -83,10 +84,6 @@ class StateStrip {
  private:
   using Sums = std::array<F32, Vectors>;
   static constexpr Index kFetchAhead = 1024;
-
-  VLM_INLINE static U32 word(const float* value) {
-    return row_word(reinterpret_cast<const std::uint32_t*>(value));
-  }
 
   const float* from_;
   float* to_;

@@ -27,6 +27,13 @@ inline kernels::Linear packed(kernels::Compute& compute, const LinearWeights& we
   return {compute, weights.matrix, weights.bias, arithmetic};
 }
 
+/// For the small products that gate, mix or choose. They are f32, except that few rows stream
+/// quantized weights as ever: activations in blocks of 32 lose no more than those weights did, and
+/// unpacking them for one row would cost more than the product.
+inline kernels::Precision deciding_precision(kernels::RowMode mode) {
+  return mode == kernels::RowMode::Few ? kernels::Precision::Fast : kernels::Precision::Exact;
+}
+
 /// Shapes `buffer` as blocks of columns of the given widths. Each starts on a cache line.
 template <class... Widths>
 std::array<Rows, sizeof...(Widths)> side_by_side(RowBuffer& buffer, Index rows, Widths... widths) {

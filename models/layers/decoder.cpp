@@ -142,13 +142,11 @@ Rows Decoder::forward(kernels::Compute& compute, std::span<const Span> spans, ke
   const Index layers = std::ssize(weights_.layers);
   for (Index index = 0; index < layers; ++index) {
     const DecoderLayer& layer = weights_.layers[index];
-    const bool last = index + 1 == layers;
-    pass.logit_rows_only = last;
-    pass.next_feed_forward = last ? nullptr : weights_.layers[index + 1].feed_forward.get();
+    pass.logit_rows_only = index + 1 == layers;
     pass.recurrent_offset = recurrent_offsets_[index];
 
     residual_->read(pass, 2 * index, layer.mixer_norm, normed);
-    if (last) residual_->keep_going_on(pass);
+    if (pass.logit_rows_only) residual_->keep_going_on(pass);
     residual_->write(pass, 2 * index, [&](Rows results) {
       mix(pass, index, normed, results);
       normed = normed.slice_rows(0, results.rows);

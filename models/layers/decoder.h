@@ -37,8 +37,6 @@ class FeedForward {
   virtual void forward(const Pass& pass, ConstRows input, Rows residual) const = 0;
   /// The rows of a pass up to which it gains speed, if that is more than Decoder::kMostRows.
   virtual Index wanted_rows() const { return 0; }
-  /// For the layer before to call with its own input, from which this one may guess what to fetch.
-  virtual void expect(const Pass& /*pass*/, ConstRows /*earlier_input*/) const {}
 };
 
 struct DecoderLayer {

@@ -1,5 +1,6 @@
 #include "models/layers/delta_rule.h"
 
+#include <array>
 #include <utility>
 
 #include "kernels/delta_rule/delta_rule.h"
@@ -10,27 +11,17 @@ namespace {
 
 using kernels::Precision;
 
-/// A gate's projection. Small ones are f32. A single matrix with an output for each channel is as
-/// large as the value's, and is multiplied as that is.
 struct Factored {
-  Factored(const FactoredWeights& weights, Index heads)
-      : up(in_place(weights.up)),
-        precision(weights.down || up.outputs() == heads ? Precision::Exact : Precision::Fast) {
-    if (weights.down) down = in_place(*weights.down);
+  explicit Factored(const FactoredWeights& weights)
+      : first(in_place(weights.down.value_or(weights.up))) {
+    if (weights.down) second = in_place(weights.up);
   }
 
-  void apply(const Pass& pass, ConstRows input, Rows output) const {
-    if (down) {
-      const Rows narrow = pass.workspace.second.shape(input.rows, down->outputs());
-      kernels::multiply(pass.compute, input, {{*down, narrow}}, pass.mode, precision);
-      input = narrow;
-    }
-    kernels::multiply(pass.compute, input, {{up, output}}, pass.mode, precision);
-  }
+  Index rank() const { return second ? first.outputs() : 0; }
+  Index outputs() const { return (second ? *second : first).outputs(); }
 
-  std::optional<kernels::Linear> down;
-  kernels::Linear up;
-  Precision precision;
+  kernels::Linear first;
+  std::optional<kernels::Linear> second;
 };
 
 class DeltaRule final : public Mixer {
@@ -42,15 +33,15 @@ class DeltaRule final : public Mixer {
         value_(in_place(weights_.value)),
         strength_(in_place(weights_.strength)),
         output_(in_place(weights_.output)),
-        decay_(weights_.decay, strength_.outputs()),
-        gate_(weights_.gate, strength_.outputs()),
+        decay_(weights_.decay),
+        gate_(weights_.gate),
         rule_{.key_size = weights_.key_size,
               .value_size = weights_.value_size,
               .key_heads = key_.outputs() / weights_.key_size,
               .value_heads = strength_.outputs(),
               .tiled_heads = weights_.head_order == DeltaRuleWeights::HeadOrder::Tiled,
               .convolution = arrange_taps(),
-              .decay_by_channel = decay_.up.outputs() != strength_.outputs(),
+              .decay_by_channel = decay_.outputs() != strength_.outputs(),
               .decay_bias = weights_.decay_bias.data(),
               .decay_rates = weights_.decay_rates.data(),
               .bounded_decay = weights_.decay_lower_bound.has_value(),
@@ -68,19 +59,7 @@ class DeltaRule final : public Mixer {
   Index recurrent_size() const override { return rule_.value_heads * rule_.head_state(); }
 
   void forward(const Pass& pass, Index /*layer*/, ConstRows input, Rows residual) const override {
-    const auto [projected, gates, decays, strengths] =
-        side_by_side(pass.workspace.first, input.rows, rule_.convolution.cols, value_.outputs(),
-                     decay_.up.outputs(), strength_.outputs());
-    const Index keys = key_.outputs();
-    kernels::multiply(pass.compute, input,
-                      {{query_, projected.slice_cols(0, keys)},
-                       {key_, projected.slice_cols(keys, keys)},
-                       {value_, projected.slice_cols(2 * keys, value_.outputs())}},
-                      pass.mode);
-    gate_.apply(pass, input, gates);
-    decay_.apply(pass, input, decays);
-    kernels::multiply(pass.compute, input, {{strength_, strengths}}, pass.mode, Precision::Exact);
-
+    const auto [projected, gates, decays, strengths] = project(pass, input);
     std::vector<kernels::DeltaSpan>& spans = pass.workspace.delta_spans;
     spans.clear();
     Index row = 0;
@@ -103,6 +82,35 @@ class DeltaRule final : public Mixer {
   }
 
  private:
+  /// Returns the queries, keys and values side by side, then the gates, decays and strengths.
+  std::array<Rows, 4> project(const Pass& pass, ConstRows input) const {
+    const auto [projected, gates, decays, strengths, narrow_gates, narrow_decays] =
+        side_by_side(pass.workspace.first, input.rows, rule_.convolution.cols, value_.outputs(),
+                     decay_.outputs(), strength_.outputs(), gate_.rank(), decay_.rank());
+    const Index keys = key_.outputs();
+    const std::array<kernels::Product, 6> products{
+        {{query_, projected.slice_cols(0, keys)},
+         {key_, projected.slice_cols(keys, keys)},
+         {value_, projected.slice_cols(2 * keys, value_.outputs())},
+         {gate_.first, gate_.second ? narrow_gates : gates},
+         {decay_.first, decay_.second ? narrow_decays : decays},
+         {strength_, strengths}}};
+    const Precision precision = deciding_precision(pass.mode);
+    // A gate of full rank is as large as the values' projection, and is multiplied as that is.
+    const Index large = precision == Precision::Fast ? 6 : gate_.second ? 3 : 4;
+    kernels::multiply(pass.compute, input, std::span(products).first(large), pass.mode);
+    kernels::multiply(pass.compute, input, std::span(products).subspan(large), pass.mode,
+                      precision);
+    if (gate_.second) {
+      kernels::multiply(pass.compute, narrow_gates, {{*gate_.second, gates}}, pass.mode, precision);
+    }
+    if (decay_.second) {
+      kernels::multiply(pass.compute, narrow_decays, {{*decay_.second, decays}}, pass.mode,
+                        precision);
+    }
+    return {projected, gates, decays, strengths};
+  }
+
   /// Makes the convolution a row for each tap.
   ConstRows arrange_taps() {
     const Index channels = 2 * key_.outputs() + value_.outputs();

@@ -45,7 +45,7 @@ class HyperConnections final : public Residual {
       const Rows some = rows_.slice_rows(first, std::min(kProjectedRows, rows_.rows - first));
       kernels::multiply(pass.compute, some.slice_cols(0, stream_cols()),
                         {{projection, some.slice_cols(stream_cols(), projection.outputs())}}, mode_,
-                        kernels::Precision::Exact);
+                        deciding_precision(mode_));
     }
     const kernels::StreamMixing mixing = mixing_of(sublayer);
     for_each_row(pass, [&](Index row) {

@@ -9,8 +9,6 @@
 namespace vlm::models {
 namespace {
 
-using kernels::Precision;
-
 bool is_sparse(const Span& span, Index most_positions) {
   return span.start() + std::ssize(span.ids) > most_positions;
 }
@@ -52,9 +50,9 @@ void Indexer::store_keys(const Pass& pass, ConstRows input, KeysOf keys_of) cons
   const Rows keys = all.slice_cols(0, size);
   if (gate_) {
     kernels::multiply(compute, input, {{key_, keys}, {*gate_, all.slice_cols(size, size)}},
-                      pass.mode, Precision::Exact);
+                      pass.mode, deciding_precision(pass.mode));
   } else {
-    kernels::multiply(compute, input, {{key_, keys}}, pass.mode, Precision::Exact);
+    kernels::multiply(compute, input, {{key_, keys}}, pass.mode, deciding_precision(pass.mode));
   }
   normalize(compute, weights_.key_norm, keys, keys);
   if (weights_.rope) pass.turns.turn_heads(compute, keys, size);
@@ -95,8 +93,10 @@ void Indexer::select(const Pass& pass, ConstRows input, ConstRows low_rank_queri
   kernels::Compute& compute = pass.compute;
   const auto [queries, head_weights] =
       side_by_side(pass.workspace.second, input.rows, query_.outputs(), head_weights_.outputs());
-  kernels::multiply(compute, low_rank_queries, {{query_, queries}}, pass.mode, Precision::Exact);
-  kernels::multiply(compute, input, {{head_weights_, head_weights}}, pass.mode, Precision::Exact);
+  kernels::multiply(compute, low_rank_queries, {{query_, queries}}, pass.mode,
+                    deciding_precision(pass.mode));
+  kernels::multiply(compute, input, {{head_weights_, head_weights}}, pass.mode,
+                    deciding_precision(pass.mode));
   if (weights_.rope) pass.turns.turn_heads(compute, queries, key_.outputs());
 
   Index row = 0;

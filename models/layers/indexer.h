@@ -8,7 +8,7 @@
 
 namespace vlm::models {
 
-/// The part of sparse attention that chooses positions. Its products are always f32.
+/// The part of sparse attention that chooses positions.
 class Indexer {
  public:
   using KeysOf = FunctionRef<kernels::KeyValuePages&(const Span&)>;

@@ -14,8 +14,6 @@
 
 namespace vlm::models {
 
-class FeedForward;
-
 /// Memory that the layers of a decoder take turns to use.
 struct Workspace {
   RowBuffer first, second, third;
@@ -43,8 +41,6 @@ struct Pass {
   kernels::RowMode mode;
   /// Set in the last layer, where only the rows that need logits go on.
   bool logit_rows_only = false;
-  /// That of the next layer, if there is one.
-  const FeedForward* next_feed_forward = nullptr;
   /// Where this layer's recurrent state starts among those of all layers.
   Index recurrent_offset = 0;
   /// Where `spans` start among the rows of the whole pass, and how many those are.
