@@ -67,17 +67,12 @@ void read_byte_level(const Metadata& metadata, TokenizerDefinition& definition) 
   definition.merges = MergeTable::from_rules(definition.vocabulary, rules);
 }
 
-/// Conversion drops the type of SentencePiece's user-defined symbols, such as MiniCPM-V 4.0's
-/// <image>, which no merge makes. They keep their score of 0.
-void restore_user_defined_tags(Metadata::Numbers scores, TokenizerDefinition& definition) {
-  if (std::ranges::count(scores, 0.0) == std::ssize(scores)) return;
-  const Vocabulary& vocabulary = definition.vocabulary;
-  for (TokenId id = 0; id < std::min(vocabulary.size(), std::ssize(scores)); ++id) {
-    const std::string_view spelling = vocabulary.spelling(id);
-    if (scores[id] == 0 && vocabulary.kind(id) == TokenKind::Piece && is_tag(spelling) &&
-        !spelling.starts_with("<0x")) {
-      definition.add_token({id}, false);
-    }
+/// Conversion calls SentencePiece's user-defined symbols normal, though no merge makes them. These
+/// are the ones that image markup needs.
+void restore_image_markers(TokenizerDefinition& definition) {
+  for (const std::string_view spelling :
+       {"<image>", "</image>", "<slice>", "</slice>", "<image_id>", "</image_id>"}) {
+    if (const auto id = definition.vocabulary.find(spelling)) definition.make_control(*id);
   }
 }
 
@@ -88,9 +83,9 @@ void read_sentencepiece(const Metadata& metadata, TokenizerDefinition& definitio
     definition.decoding_drops_first_space = true;
   }
   definition.unknown_token = declared_token(metadata, definition.vocabulary, "unknown");
-  const auto scores = metadata.get<Metadata::Numbers>("tokenizer.ggml.scores");
-  restore_user_defined_tags(scores, definition);
-  definition.merges = MergeTable::from_scores(definition.vocabulary, scores);
+  restore_image_markers(definition);
+  definition.merges = MergeTable::from_scores(
+      definition.vocabulary, metadata.get<Metadata::Numbers>("tokenizer.ggml.scores"));
 }
 
 std::vector<TokenId> read_end_tokens(const Metadata& metadata, const Vocabulary& vocabulary) {
