@@ -10,10 +10,13 @@ from pathlib import Path
 import pytest
 
 # The converter knows a tokenizer by the hash of its output, so it would refuse a made-up one.
+# For DeepSeek V3.2 it also demands add_bos_token, which transformers drops as it loads.
 DRIVER = """
 import json, sys
 import convert_hf_to_gguf
 from conversion.base import TextModel
+from conversion.deepseek import DeepseekV32Model
+DeepseekV32Model.set_vocab = TextModel._set_vocab_gpt2
 splitter, commands = sys.argv[1:]
 TextModel.get_vocab_base_pre = lambda *_: splitter
 for sys.argv[1:] in json.loads(commands):

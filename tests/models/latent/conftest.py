@@ -6,7 +6,12 @@ from support.latent_models import LatentModel
 from support.references import EXACT, Prompt, largest_error
 
 # Byte by byte, the first is shorter than the indexers' limit, and the second is many times it.
-QUESTIONS = ["Why?", "What is the capital of Việt Nam, and why is it there? " * 3]
+# Nothing repeats: in a model without positions, equal words would tie for a place.
+QUESTIONS = [
+    "Why?",
+    "What is the capital of Việt Nam? Name a river that runs through it, two old bridges, "
+    "some famous dish, and 1 good month for my visit (by train).",
+]
 
 
 @pytest.fixture(scope="session")

@@ -62,13 +62,9 @@ def test_files_from_llama_cpp(vlm_run, tiny, error_of, tmp_path):
         commands.append([folder, "--outtype", "f32", "--outfile", folder / "model.gguf"])
     glm, kimi = tmp_path / "glm5_next", tmp_path / "kimi_linear"
     commands.append([glm, "--outtype", "f32", "--outfile", glm / "mmproj.gguf", "--mmproj"])
-    # The converter wants two things as the makers have them, and transformers does not save them.
+    # The converter wants the dense layer under the makers' name, which transformers does not keep.
     dense = read_tensors(kimi)
     write_tensors(kimi, {n.replace("0.block_sparse_moe", "0.mlp"): dense[n] for n in dense})
-    tokenizer = type(tiny("deepseek_v32").tokenizer).from_pretrained(
-        glm, bos_token="[gMASK]", add_bos_token=True
-    )
-    tokenizer.save_pretrained(tmp_path / "deepseek_v32")
     convert(*commands)
 
     for family in FAMILIES:

@@ -44,7 +44,6 @@ VARIANTS = {
         {
             "layer_types": [KDA, MLA, MLA, KDA, MLA],
             "indexer_types": ["full", "full", "shared", "full", "full"],
-            "index_n_heads": 26,  # With 24, two pools happen to tie in the last bit.
         },
     ),
     "glm-unbounded-decay": (
