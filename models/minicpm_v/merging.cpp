@@ -43,8 +43,8 @@ Names gguf_names() {
           window + "attn_k",
           window + "attn_v",
           window + "attn_out",
-          {window + "ds_ln", window + "ds_ffn_up", window + "ds_ffn_down"},
-          {"mm.input_norm", "mm.up", "mm.down"}};
+          MlpNames{window + "ds_ln", window + "ds_ffn_up", window + "ds_ffn_down"},
+          MlpNames{"mm.input_norm", "mm.up", "mm.down"}};
 }
 
 Names safetensors_names(bool is_mlx) {

@@ -104,19 +104,19 @@ DeltaRuleWeights bind_gated_delta_rule(const Binder& tensors, const std::string&
       .key_size = key_size,
       .value_size = value_size,
       .head_order = is_gguf ? HeadOrder::Tiled : HeadOrder::Grouped,
-      .query = {inputs.slice_rows(0, keys)},
-      .key = {inputs.slice_rows(keys, keys)},
-      .value = {inputs.slice_rows(2 * keys, values)},
+      .query = LinearWeights{inputs.slice_rows(0, keys)},
+      .key = LinearWeights{inputs.slice_rows(keys, keys)},
+      .value = LinearWeights{inputs.slice_rows(2 * keys, values)},
       .convolution =
           tensors.as(TensorRole::KdaConv).values(prefix + names.convolution, {channels, taps}),
-      .decay = {.up = {decay}},
+      .decay = FactoredWeights{.up = {decay}},
       .decay_bias = decays.vector(prefix + names.decay_bias, value_heads),
       .decay_rates = std::move(rates),
-      .strength = {strength},
+      .strength = LinearWeights{strength},
       // The one gain that every container stores whole.
       .norm =
           tensors.as(TensorRole::KdaNorm).rms_norm(prefix + names.norm, value_size, shape.epsilon),
-      .gate = {.up = {gate}},
+      .gate = FactoredWeights{.up = {gate}},
       .gate_activation = DeltaRuleWeights::GateActivation::Silu,
       .output = tensors.as(TensorRole::MlaProjection)
                     .linear(prefix + names.output, shape.width, values, Bias::None),

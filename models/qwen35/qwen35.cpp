@@ -37,9 +37,9 @@ MixtureWeights bind_mixture(const Binder& tensors, const std::string& block,
   Binder routers = tensors.as(TensorRole::MoeRouter);
   const std::string router = block + (is_gguf ? "ffn_gate_inp.weight" : "gate.weight");
   const std::string gate = block + (is_gguf ? "ffn_gate_inp_shexp" : "shared_expert_gate");
-  return {.router = {.matrix = routers.matrix(router, {count, shape.width}),
-                     .scoring = RouterWeights::Scoring::Softmax,
-                     .experts_per_row = per_token},
+  return {.router = RouterWeights{.matrix = routers.matrix(router, {count, shape.width}),
+                                  .scoring = RouterWeights::Scoring::Softmax,
+                                  .experts_per_row = per_token},
           .experts = bind_routed_experts(tensors, block, count, {shape.width, shape.hidden_width}),
           .shared = bind_shared_experts(tensors, block, {shape.width, shared_width}),
           .shared_gate = routers.row(gate + ".weight", shape.width)};
