@@ -1,8 +1,8 @@
-"""A small MiniCPM-V 2.6 at exact precision, against the one composed from transformers' parts."""
+"""Small MiniCPM-V 2.5 to 4.5 at exact precision, against those made of transformers' parts."""
 
 import numpy as np
 import pytest
-from support.minicpm_v import MiniCpmV, cut
+from support.minicpm_v import VERSIONS, MiniCpmV, cut
 from support.references import (
     EXACT,
     EXACT_TOLERANCE,
@@ -82,3 +82,15 @@ def test_a_vocabulary_without_unk(vlm_run, tmp_path):
     reference = MiniCpmV(placeholder="<|endoftext|>")
     pictures = [draw_picture(tmp_path, 640, 480)]
     assert_agrees(vlm_run, reference.save_gguf(tmp_path), reference, pictures)
+
+
+@pytest.mark.parametrize("name", [name for name in VERSIONS if name != "2.6"])
+def test_other_version(vlm_run, tmp_path, name):
+    reference = MiniCpmV(name)
+    pictures = [draw_picture(tmp_path, *size) for size in [(500, 900), (90, 60)]]
+    prompt = reference.prompt(pictures, QUESTION, max_slices=2)
+    for save in (reference.save_safetensors, reference.save_gguf):
+        folder = tmp_path / save.__name__
+        folder.mkdir()
+        answer = ask(vlm_run, save(folder), pictures, "--max-slices", 2)
+        assert largest_error(reference.llm, prompt, answer) <= EXACT_TOLERANCE, folder.name

@@ -75,6 +75,8 @@ def add_vocabulary(
         added.add(0)
         writer.add_pad_token_id(0)
         writer.add_bos_token_id(ids["<|im_start|>"])
+    elif tokenizer.bos_token_id is not None:
+        writer.add_bos_token_id(tokenizer.bos_token_id)
     merges = json.loads(tokenizer.backend_tokenizer.to_str())["model"]["merges"]
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre(splitter)
@@ -106,6 +108,10 @@ def add_decoder_keys(writer: gguf.GGUFWriter, body: Any, head_size: int) -> None
         writer.add_rope_scaling_type(gguf.RopeScalingType.YARN)
         writer.add_rope_scaling_factor(rope["factor"])
         writer.add_rope_scaling_orig_ctx_len(rope["original_max_position_embeddings"])
+    elif rope["rope_type"] == "longrope":
+        writer.add_rope_scaling_orig_ctx_len(rope["original_max_position_embeddings"])
+        for kind in ("long", "short"):
+            writer.add_tensor(f"rope_factors_{kind}.weight", np.float32(rope[f"{kind}_factor"]))
     elif rope["rope_type"] == "llama3":
         unscaled = rope["rope_theta"] ** -(torch.arange(0, head_size, 2) / head_size)
         writer.add_tensor("rope_freqs.weight", (unscaled / body.rotary_emb.inv_freq).numpy())
