@@ -2,7 +2,6 @@
 
 #include <array>
 
-#include "kernels/formats/weights.h"
 #include "loaders/text.h"
 
 namespace vlm::loaders {
@@ -39,9 +38,9 @@ void fail_incomplete(std::string_view file, std::size_t size, std::string_view p
 }
 
 void fail_unsupported_type(std::string_view file, std::string_view tensor, std::string_view type) {
-  fail(ErrorCode::Unsupported, "{}: tensor {} has the unsupported type {}; use a file made of {}",
-       file, quote(tensor), type,
-       comma_list(kernels::kWeightFormats, [](const auto& format) { return format.name; }));
+  fail(ErrorCode::Unsupported,
+       "{}: tensor {} has the unsupported type {}; use another quantization of the model", file,
+       quote(tensor), type);
 }
 
 void fail_foreign(std::string_view file, std::span<const std::byte> bytes) {

@@ -68,10 +68,10 @@ QuantizationConfig read_awq_config(const Metadata& keys) {
   const auto number = [&](Names spellings, std::int64_t otherwise) {
     return find_any<std::int64_t>(keys, spellings).value_or(otherwise);
   };
-  require_one_of(keys, "AWQ backend",
-                 keys.find<std::string_view>("backend") == "llm-awq" ? "llm-awq" : "autoawq",
-                 {"autoawq"});
-  const auto version = find_any<std::string_view>(keys, {"version", "format"});
+  // llm-awq has a layout of its own, under the same names of versions.
+  const auto backend = keys.find<std::string_view>("backend");
+  const auto version =
+      backend == "llm-awq" ? backend : find_any<std::string_view>(keys, {"version", "format"});
   return {
       .method = Method::Awq,
       .schemes = {{

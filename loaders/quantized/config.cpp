@@ -38,8 +38,10 @@ std::string_view infer_method(const Metadata& keys) {
 std::optional<Home> find_home(const fs::path& folder, const Metadata& config) {
   for (const Metadata& keys : {config, config.find<Metadata>("text_config").value_or(Metadata())}) {
     // First, since MLX's converters may leave the config of the model that they started from.
-    if (keys.holds<Metadata>("quantization"))
+    if (keys.holds<Metadata>("quantization") &&
+        keys.get<Metadata>("quantization").contains("bits")) {
       return Home{keys.get<Metadata>("quantization"), "mlx"};
+    }
     if (auto found = find_any<Metadata>(keys, {"quantization_config", "compression_config"})) {
       if (!found->keys().empty()) return Home{*found};
     }

@@ -88,8 +88,10 @@ void set_scales(Module& module, const Parts& parts, const StoredTensor& scales,
   if (!scales.is_float() && try_blocks(1, 32)) return;
 
   const bool has_one = scales.count() == matrices;
-  const bool has_columns = scales.shape.size() == module.shape.size() && scales.shape.back() > 1;
-  if (has_columns || (!has_one && scales.count() != matrices * rows)) parts.fail_misfit(scales);
+  const bool is_grid =
+      scales.shape.size() == module.shape.size() &&
+      (scales.shape.back() > 1 || std::ranges::count(schemes, kWholeRow, &Scheme::group_size) == 0);
+  if (is_grid || (!has_one && scales.count() != matrices * rows)) parts.fail_misfit(scales);
   module.layout.group_cols = cols;
   module.layout.scales = scale_grid(scales, has_one ? 0 : 1, 0);
 }

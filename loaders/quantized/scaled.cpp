@@ -84,7 +84,6 @@ Scheme modelopt_scheme(const Metadata& keys) {
 }  // namespace
 
 QuantizationConfig read_fp8_config(const Metadata& keys, Method method) {
-  require_one_of(keys, "FP8 type", keys.find<std::string_view>("fmt").value_or("e4m3"), {"e4m3"});
   return {.method = method,
           .schemes = {with_blocks(float_scheme(name_of(method)), keys, "weight_block_size")},
           .skip_list = read_transformers_list(keys)};

@@ -37,6 +37,10 @@ std::set<fs::path> shards_in(const fs::path& index) {
 
 }  // namespace
 
+bool is_autogptq_name(std::string_view file) {
+  return file.starts_with("gptq_model-") && file.ends_with("g.safetensors");
+}
+
 std::set<fs::path> find_shards(const fs::path& folder, const fs::path& named) {
   // transformers, too, prefers the single file to an index.
   if (named.empty() && is_present(folder / kSingleSafetensors)) return {kSingleSafetensors};
@@ -44,8 +48,12 @@ std::set<fs::path> find_shards(const fs::path& folder, const fs::path& named) {
     std::set<fs::path> shards = shards_in(folder / kSafetensorsIndex);
     if (named.empty() || shards.contains(named)) return shards;
   }
-  if (named.empty()) return {};
-  return {named};
+  if (!named.empty()) return {named};
+  std::vector<fs::path> files = list_folder(folder, ".safetensors");
+  std::erase_if(files,
+                [](const fs::path& file) { return !is_autogptq_name(file.filename().native()); });
+  if (files.size() != 1) return {};
+  return {files.front().filename()};
 }
 
 }  // namespace vlm::loaders

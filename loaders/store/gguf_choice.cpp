@@ -16,10 +16,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Best first. These are the labels whose files hold only types that kernels read.
-constexpr std::array<std::string_view, 13> kModelQuants{
-    "q4_k_m", "q4_k_s", "q4_0", "q5_k_m", "q5_k_s", "q6_k", "q8_0",
-    "q4_1",   "q5_0",   "q5_1", "f16",    "bf16",   "f32"};
+/// Best first. Those below 4 bits lose much, so they come after even the largest.
+constexpr auto kModelQuants = std::to_array<std::string_view>(
+    {"q4_k_m", "q4_k_s", "q4_0",  "q5_k_m",  "q5_k_s",  "q6_k",    "q8_0",
+     "q4_1",   "q5_0",   "q5_1",  "q4_k_xl", "iq4_xs",  "iq4_nl",  "mxfp4_moe",
+     "mxfp4",  "nvfp4",  "f16",   "bf16",    "f32",     "q3_k_xl", "q3_k_l",
+     "q3_k_m", "iq3_m",  "iq3_s", "q3_k_s",  "iq3_xs",  "iq3_xxs", "q2_k_xl",
+     "q2_k",   "iq2_m",  "iq2_s", "iq2_xs",  "iq2_xxs", "iq1_m",   "iq1_s"});
 constexpr std::array<std::string_view, 4> kProjectorQuants{"f16", "bf16", "f32", "q8_0"};
 
 /// A file's name in lower case, as MODEL-QUANT or MODEL.QUANT.
@@ -74,7 +77,10 @@ const Name& best_of(const std::vector<Name>& names, std::span<const std::string_
 std::string without_quant(const Name& name) {
   const std::size_t index = rank(name, kModelQuants);
   if (index == kModelQuants.size()) return name.stem;
-  return name.stem.substr(0, name.stem.size() - kModelQuants[index].size());
+  std::string model = name.stem.substr(0, name.stem.size() - kModelQuants[index].size());
+  // Unsloth's mark for its mixtures of types is part of the label.
+  if (model.ends_with("-ud-")) model.resize(model.size() - 3);
+  return model;
 }
 
 }  // namespace

@@ -37,12 +37,16 @@ std::vector<fs::path> parts_of(const fs::path& gguf) {
 /// Nothing if the repository has no such checkpoint.
 std::vector<std::string> checkpoint_files(std::span<const std::string> listing) {
   const auto has = [&](std::string_view file) { return std::ranges::count(listing, file) > 0; };
-  const bool single = has(kSingleSafetensors);
-  if (!has("config.json") || (!single && !has(kSafetensorsIndex))) return {};
+  std::string_view single = has(kSingleSafetensors) ? kSingleSafetensors : "";
+  if (single.empty() && !has(kSafetensorsIndex)) {
+    if (std::ranges::count_if(listing, is_autogptq_name) != 1) return {};
+    single = *std::ranges::find_if(listing, is_autogptq_name);
+  }
+  if (!has("config.json")) return {};
   std::vector<std::string> files;
   std::ranges::copy_if(listing, std::back_inserter(files), [&](const std::string& file) {
     if (std::ranges::count(kSideFiles, file) > 0) return true;
-    if (single) return file == kSingleSafetensors;
+    if (!single.empty()) return file == single;
     const bool is_shard = file.starts_with("model") && file.ends_with(".safetensors");
     return file == kSafetensorsIndex || (is_shard && file.find('/') == std::string::npos);
   });
