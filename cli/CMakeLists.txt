@@ -19,3 +19,5 @@ target_link_libraries(vlm-run PRIVATE
 
 # Nothing here is hot, and it halves the time that CLI11 and the JSON library take to compile.
 target_compile_options(vlm-run PRIVATE $<$<CONFIG:Release>:-O1>)
+
+add_subdirectory(inspect)

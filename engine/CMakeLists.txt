@@ -23,3 +23,5 @@ set_target_properties(vlm PROPERTIES
   VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR}
   LINK_DEPENDS ${exports})
+
+add_subdirectory(inspection)

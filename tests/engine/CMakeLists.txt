@@ -1,4 +1,5 @@
 add_subdirectory(text)
+add_subdirectory(inspection)
 
 vlm_add_module(tiny_model SOURCES tiny_model.cpp USES vlm_base)
 
@@ -21,5 +22,5 @@ add_test(NAME c-client COMMAND c-client)
 
 add_test(NAME exports
   COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DLIBRARY=$<TARGET_FILE:vlm>
-          -DHEADER=${PROJECT_SOURCE_DIR}/include/vlm/vlm.h
+          -DHEADERS=${PROJECT_SOURCE_DIR}/include/vlm/*.h
           -P ${CMAKE_CURRENT_SOURCE_DIR}/check_exports.cmake)

@@ -1,8 +1,10 @@
-# Fails unless LIBRARY exports exactly the functions that HEADER declares.
+# Fails unless LIBRARY exports exactly the functions that the files matching HEADERS declare.
 
-file(READ ${HEADER} text)
+file(GLOB headers ${HEADERS})
+execute_process(COMMAND ${CMAKE_COMMAND} -E cat ${headers}
+                OUTPUT_VARIABLE text COMMAND_ERROR_IS_FATAL ANY)
 string(REGEX MATCHALL "\nVLM_API [^(]+" declared "${text}")
-list(TRANSFORM declared REPLACE ".* " "")
+list(TRANSFORM declared REPLACE ".*[ \n]" "")
 list(SORT declared)
 
 execute_process(COMMAND ${NM} --dynamic --defined-only ${LIBRARY}
