@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import torch
 import transformers
 from safetensors.torch import load_file
 from support.quantizers import packed, scaled
