@@ -94,3 +94,10 @@ def test_other_version(vlm_run, tmp_path, name):
         folder.mkdir()
         answer = ask(vlm_run, save(folder), pictures, "--max-slices", 2)
         assert largest_error(reference.llm, prompt, answer) <= EXACT_TOLERANCE, folder.name
+
+
+def test_4_0_without_its_rope_factors_is_refused(vlm_run, tmp_path):
+    reference = MiniCpmV("4.0")
+    reference.llm.config.rope_parameters = {"rope_type": "default", "rope_theta": 1e4}
+    error = vlm_run.failure("-m", reference.save_gguf(tmp_path), "-p", QUESTION)
+    assert "rope_factors_short" in error
