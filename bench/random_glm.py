@@ -15,8 +15,7 @@ from pathlib import Path
 
 import gguf
 import numpy as np
-
-Type = gguf.GGMLQuantizationType
+from gguf import GGMLQuantizationType as Type
 
 ARCHITECTURE = "glm5-next"
 WIDTH, DENSE_WIDTH, EXPERT_WIDTH, EXPERTS_PER_TOKEN = 4096, 12288, 2048, 8
@@ -29,7 +28,11 @@ TEMPLATE = (
 
 # gguf cannot quantize to these, so their codes are drawn. Where a block's f16 scales are, and the
 # ratio between them that centres its values.
-DRAWN_TYPES = {Type.Q4_K: {0: 1, 2: 7.5}, Type.Q5_K: {0: 1, 2: 15.5}, Type.Q6_K: {208: 1}}
+DRAWN_TYPES: dict[Type, dict[int, float]] = {
+    Type.Q4_K: {0: 1, 2: 7.5},
+    Type.Q5_K: {0: 1, 2: 15.5},
+    Type.Q6_K: {208: 1},
+}
 TYPES = [Type.BF16, Type.F16, Type.Q8_0, Type.Q4_0, *DRAWN_TYPES]
 RUN = 256
 """Matrices are put together from a stock of runs of this many weights."""
