@@ -1,15 +1,14 @@
 #include "bench/limits.h"
 
-#include <benchmark/benchmark.h>
 #include <fmt/core.h>
 
-#include <atomic>
-#include <cstring>
+#include <algorithm>
 #include <map>
 
 #include "base/cpu.h"
 #include "bench/stopwatch.h"
 #include "kernels/attention/kernels.h"
+#include "kernels/bandwidth.h"
 #include "kernels/probes.h"
 
 namespace vlm::bench {
@@ -25,24 +24,6 @@ double measure_arithmetic(kernels::Compute& compute, double (*multiply)(Index)) 
   return multiply(kRounds) * static_cast<double>(pieces) / seconds;
 }
 
-double measure_bandwidth(kernels::Compute& compute) {
-  const Index pieces = kPiecesPerThread * compute.threads();
-  const Index piece_bytes = (Index{1} << 30) / pieces;  // Far more than any cache holds.
-  Buffer<std::byte> memory(pieces * piece_bytes);
-  std::memset(memory.data(), 1, memory.size());
-  double best = 0;
-  for (const Index streams : {1, 2, 4, 8}) {
-    const double seconds = best_seconds(4, [&] {
-      compute.parallel_for("read", pieces, [&](Index piece, int /*worker*/) {
-        benchmark::DoNotOptimize(
-            compute.table().probes.read(memory.data() + piece * piece_bytes, piece_bytes, streams));
-      });
-    });
-    best = std::max(best, static_cast<double>(memory.size()) / seconds);
-  }
-  return best;
-}
-
 }  // namespace
 
 const Limits& limits_of(kernels::Compute& compute) {
@@ -53,7 +34,8 @@ const Limits& limits_of(kernels::Compute& compute) {
     compute.run([&] {
       std::ranges::transform(compute.table().probes.multiply, limits.operations_per_second.begin(),
                              [&](auto multiply) { return measure_arithmetic(compute, multiply); });
-      limits.bytes_per_second = measure_bandwidth(compute);
+      constexpr Index kBeyondCaches = Index{1} << 30;
+      limits.bytes_per_second = kernels::measure_bandwidth(compute, kBeyondCaches, 16);
     });
   }
   return limits;

@@ -5,7 +5,7 @@ vlm_add_module(kernels
     formats/gather.cpp formats/regroup.cpp formats/strip.cpp formats/weights.cpp
     image/resample.cpp
     matmul/matmul.cpp matmul/panels.cpp matmul/stream.cpp
-    compute.cpp table.cpp team.cpp
+    bandwidth.cpp compute.cpp table.cpp team.cpp
   USES vlm_base
   PRIVATE_USES OpenMP::OpenMP_CXX)
 

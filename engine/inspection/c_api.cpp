@@ -6,10 +6,10 @@
 #include "base/available_memory.h"
 #include "engine/engine.h"
 #include "engine/guarded.h"
-#include "engine/inspection/bandwidth.h"
 #include "engine/inspection/inspection.h"
 #include "engine/inspection/metadata_json.h"
 #include "engine/inspection/results.h"
+#include "kernels/bandwidth.h"
 
 using namespace vlm;
 using namespace vlm::engine;
@@ -80,7 +80,7 @@ vlm_status vlm_measure_bandwidth(int32_t threads, double* bytes_per_second) {
     // On a thread of its own, so that OpenMP leaves no team attached to the caller's.
     std::async(std::launch::async, [&] {
       kernels::Compute compute(threads, kernels::Precision::Fast);
-      compute.run([&] { result = measure_bandwidth(compute, bytes, kRounds); });
+      compute.run([&] { result = vlm::kernels::measure_bandwidth(compute, bytes, kRounds); });
     }).get();
   });
 }

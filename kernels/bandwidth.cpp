@@ -1,13 +1,13 @@
-#include "engine/inspection/bandwidth.h"
+#include "kernels/bandwidth.h"
 
 #include <algorithm>
+#include <chrono>
 
-#include "engine/clock.h"
 #include "kernels/probes.h"
 
-namespace vlm::engine {
+namespace vlm::kernels {
 
-double measure_bandwidth(kernels::Compute& compute, Index bytes, int rounds) {
+double measure_bandwidth(Compute& compute, Index bytes, int rounds) {
   constexpr Index kPiecesPerThread = 32;
   constexpr Index kPage = 4096;
   const Index pieces = kPiecesPerThread * compute.threads();
@@ -23,13 +23,14 @@ double measure_bandwidth(kernels::Compute& compute, Index bytes, int rounds) {
   for (int round = 0; round < rounds; ++round) {
     // CPUs differ in how many streams it takes to fill their queues.
     const Index streams = Index{8} >> (round % 4);
-    const Clock::time_point start = Clock::now();
+    const auto start = std::chrono::steady_clock::now();
     compute.parallel_for("read", pieces, [&](Index piece, int /*worker*/) {
       compute.table().probes.read(piece_at(piece), piece_bytes, streams);
     });
-    best = std::max(best, static_cast<double>(memory.size()) / seconds(Clock::now() - start));
+    const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
+    best = std::max(best, static_cast<double>(memory.size()) / taken.count());
   }
   return best;
 }
 
-}  // namespace vlm::engine
+}  // namespace vlm::kernels
