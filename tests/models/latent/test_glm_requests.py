@@ -1,5 +1,7 @@
 """Whole requests to GLM-5.3-Flash and its relatives: images, batches, precisions and end tokens."""
 
+import json
+
 import numpy as np
 import pytest
 import torch
@@ -13,6 +15,7 @@ from support.latent_models import (
     read_tensors,
     write_tensors,
 )
+from support.programs import run
 from support.references import (
     EXACT,
     EXACT_TOLERANCE,
@@ -72,6 +75,22 @@ def test_files_from_llama_cpp(vlm_run, tiny, error_of, tmp_path):
     pictures = [draw_picture(tmp_path, 150, 100)]
     error = error_with_pictures(vlm_run, glm / "model.gguf", tiny("glm5_next"), pictures)
     assert error <= EXACT_TOLERANCE
+
+
+def test_interleaved_sequences_equal_solo_runs(vlm_run, tiny, tmp_path):
+    path = tiny("glm5_next").save(tmp_path / "model")
+    folder = tmp_path / "pictures"
+    folder.mkdir()
+    for size in [(150, 100), (113, 141), (200, 170), (60, 60)]:
+        draw_picture(folder, *size)
+    flags = ("-m", path, "-p", QUESTION, "-n", 30, "--ignore-eos", "--top-logprobs", 3, *GREEDY)
+    result = run(vlm_run.program, *flags, "--images", folder, "--output", tmp_path / "all.jsonl")
+    assert result.returncode == 0, result.stderr
+    records = [json.loads(line) for line in (tmp_path / "all.jsonl").read_text().splitlines()]
+    assert len(records) == 4
+    for record in records:
+        solo = vlm_run.json(*flags, "--image", folder / record["image"])
+        assert record["logprobs"] == solo["logprobs"]
 
 
 @pytest.mark.parametrize("family", FAMILIES)
