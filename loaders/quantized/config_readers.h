@@ -17,7 +17,7 @@ QuantizationConfig read_awq_config(const Metadata& keys);
 QuantizationConfig read_bitsandbytes_config(const Metadata& keys);
 QuantizationConfig read_fp8_config(const Metadata& keys, Method method);
 QuantizationConfig read_mxfp4_config(const Metadata& keys);
-QuantizationConfig read_modelopt_config(const Metadata& keys);
+QuantizationConfig read_modelopt_config(const Metadata& outer);
 QuantizationConfig read_compressed_tensors_config(const Metadata& keys);
 QuantizationConfig read_mlx_config(const Metadata& keys);
 

@@ -41,7 +41,9 @@ std::span<const loaders::Tensor> Binder::starting_with(std::string_view prefix) 
   const auto start = [&](const loaders::Tensor& tensor) {
     return std::string_view(tensor.name).substr(0, prefix.size());
   };
-  return std::ranges::equal_range(checkpoint_.tensors(), prefix, {}, start);
+  const std::span tensors = checkpoint_.tensors();
+  return {std::ranges::lower_bound(tensors, prefix, {}, start),
+          std::ranges::upper_bound(tensors, prefix, {}, start)};
 }
 
 const loaders::Tensor& Binder::find(const std::string& name) const {

@@ -17,7 +17,8 @@ def test_json_has_the_documented_shape(vlm, photo):
     assert output.count("\n") == 1
     answer = json.loads(output)
     timings = answer["timings"]
-    assert " ".join(answer) == "text finish_reason prompt_ids token_ids logprobs timings isa"
+    keys = "text reasoning finish_reason prompt_ids token_ids logprobs timings isa"
+    assert " ".join(answer) == keys
     assert " ".join(timings) == "load_s image_decode_s encode_s prefill_s first_token_s decode_s"
     assert answer["finish_reason"] == "length"
     assert [len(step) for step in answer["logprobs"]] == [3] * 8
