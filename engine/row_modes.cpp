@@ -11,10 +11,11 @@ namespace {
 /// that does not end with one it is the prompt's end.
 std::vector<Index> find_header_ends(const PromptOutline& prompt) {
   std::vector<Index> ends;
-  for (auto rest = prompt.ids; !prompt.answer_header.empty();) {
-    const auto header = std::ranges::search(rest, prompt.answer_header);
-    if (header.empty()) break;
-    rest = {header.end(), rest.end()};
+  const std::span<const TokenId> header = prompt.answer_header;
+  for (auto rest = prompt.ids; !header.empty();) {
+    const auto found = std::search(rest.begin(), rest.end(), header.begin(), header.end());
+    if (found == rest.end()) break;
+    rest = {found + std::ssize(header), rest.end()};
     ends.push_back(std::ssize(prompt.ids) - std::ssize(rest));
   }
   if (ends.empty() || std::ssize(prompt.ids) - ends.back() >= kernels::kManyRows) {

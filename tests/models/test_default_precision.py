@@ -41,10 +41,14 @@ def weights(request, smolvlm, tmp_path_factory):
     return request.param, path, reference
 
 
-@pytest.mark.parametrize("isa", ["best", "avx2"])
 @pytest.mark.parametrize(
-    "questions",
-    [pytest.param(SOME, id="some"), pytest.param(THE_REST, id="rest", marks=pytest.mark.full)],
+    ("questions", "isa"),
+    [
+        pytest.param(SOME, "best", id="some-best"),
+        pytest.param(SOME, "avx2", id="some-avx2", marks=pytest.mark.full),
+        pytest.param(THE_REST, "best", id="rest-best", marks=pytest.mark.full),
+        pytest.param(THE_REST, "avx2", id="rest-avx2", marks=pytest.mark.full),
+    ],
 )
 def test_mean_divergence(vlm_run, shared_images, capsys, weights, questions, isa):
     name, path, reference = weights
