@@ -27,7 +27,7 @@ struct MatrixMaker {
 
   /// Floats are about `size`, and anything else is random bits.
   std::span<std::byte> entries(EntryType type, Index count, float size = 1) const {
-    using enum EntryType;
+    using enum kernels::EntryType;
     const std::span bytes = allocate(count * entry_bytes(type));
     if (type == F32 || type == F16 || type == BF16) {
       using Format = kernels::WeightFormat;

@@ -80,7 +80,9 @@ void add_quantization(const Json& config, Rows& rows) {
   rows.push_back({"Quantization", text});
   if (config["zeros_convention"] != "none")
     rows.push_back({"Zero points", config["zeros_convention"]});
-  if (config["quant_storage"] != "") rows.push_back({"Stored as", config["quant_storage"]});
+  if (const std::string storage = config["quant_storage"]; !storage.empty()) {
+    rows.push_back({"Stored as", storage});
+  }
 
   constexpr std::size_t kShown = 4;
   const Json& modules = config["modules_to_not_convert"];

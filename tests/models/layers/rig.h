@@ -20,7 +20,7 @@ class Rig {
   Rig(Index width, Index rows);
 
   models::LinearWeights linear(Index outputs, Index inputs, float gain = 1,
-                               kernels::WeightFormat format = kernels::WeightFormat::F32);
+                               kernels::WeightFormat stored = kernels::WeightFormat::F32);
   std::vector<float> vector(Index size, float mean, float deviation = 0.2F);
   models::RmsNormWeights norm(Index size, float epsilon = 1e-5F) {
     return {vector(size, 1), epsilon};
