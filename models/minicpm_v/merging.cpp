@@ -107,8 +107,8 @@ MergingVisionParts bind_gguf_tower(const VisionSource& source) {
   source.tensors.ignore("v.tok_embd_sep");
 
   SiglipWeights tower = bind_siglip(source.tensors, config, source.blocks);
-  MiniCpmSlicing slicing = read_gguf_slicing(keys, tower);
-  return {.slicing = std::move(slicing),
+  const MiniCpmSlicing slicing = read_gguf_slicing(keys, tower);
+  return {.slicing = slicing,
           .downsample = side * side,
           .has_canvas = keys.find<std::string_view>("clip.projector_type") == kCanvasType,
           .tower = std::move(tower),
@@ -146,8 +146,8 @@ MergingVisionParts bind_safetensors_tower(const VisionSource& source) {
       config.find<std::int64_t>("insert_layer_id").value_or(kDefaultInsertLayer);
 
   SiglipWeights tower = bind_siglip(source.tensors, tower_config, source.blocks);
-  MiniCpmSlicing slicing = read_slicing(processor, tower);
-  return {.slicing = std::move(slicing),
+  const MiniCpmSlicing slicing = read_slicing(processor, tower);
+  return {.slicing = slicing,
           .downsample = read_downsample(processor, config),
           .has_canvas = config.get<std::string_view>("model_type") == kCanvasType,
           .tower = std::move(tower),

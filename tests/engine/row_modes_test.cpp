@@ -105,8 +105,8 @@ TEST_CASE(
     const std::string modes = letters_of(first, true);
     CHECK(modes.substr(snapshot) == times(1 + std::ssize(tags), 'F'));
 
-    const std::string later_turns = history + times(60, 'a') + "$\n<user\nq$\n<bot\n" + tags;
-    const Outline second(question + later_turns);
+    const std::string earlier = question + history + times(60, 'a') + "$\n<user\nq$\n<bot\n";
+    const Outline second(earlier + tags);
     const Index same = std::ranges::mismatch(first.ids, second.ids).in1 - first.ids.begin();
     CHECK(letters_of(second, true).substr(0, same) == modes.substr(0, same));
   }
