@@ -1,10 +1,9 @@
 add_subdirectory(text)
 
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+list(FILTER sources EXCLUDE REGEX "^(c_api.cpp|inspection/|text/)")
 vlm_add_module(engine
-  SOURCES
-    cache.cpp channel.cpp engine.cpp gate.cpp guarded.cpp image_source.cpp job.cpp positions.cpp
-    prompt.cpp row_modes.cpp scheduler.cpp transcript.cpp
-    sampling/distribution.cpp sampling/logit_blocks.cpp sampling/sampler.cpp
+  SOURCES ${sources}
   USES vlm_base vlm_image vlm_kernels vlm_loaders vlm_models vlm_text)
 target_include_directories(vlm_engine
   PUBLIC ${PROJECT_SOURCE_DIR}/include
