@@ -11,6 +11,7 @@ const char* name_of(vlm_finish_reason reason) {
   switch (reason) {
     case VLM_FINISH_STOP: return "stop";
     case VLM_FINISH_LENGTH: return "length";
+    case VLM_FINISH_TOOL_CALLS: return "tool_calls";
     case VLM_FINISH_CANCELLED: break;
   }
   return "cancelled";

@@ -40,6 +40,8 @@ template <>
 inline constexpr std::size_t kFirstSize<vlm_message> = offsetof(vlm_message, reasoning);
 template <>
 inline constexpr std::size_t kFirstSize<vlm_request> = offsetof(vlm_request, thinking);
+template <>
+inline constexpr std::size_t kFirstSize<vlm_engine_options> = offsetof(vlm_engine_options, draft);
 
 /// A struct that carries its size. An older program's may be shorter, and the fields that it lacks
 /// are zero. A newer program's may be longer, if the rest of it is zero.

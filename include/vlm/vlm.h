@@ -106,6 +106,9 @@ typedef struct vlm_engine_options {
   uint64_t cache_bytes;
   vlm_log_callback on_log;  ///< May be null.
   void* user;               ///< Passed to `on_log`. It must outlive the engine.
+  /// What guesses tokens ahead: "auto", "off", "lookup" or the path of a drafter. Null: "auto".
+  /// It changes the speed, and never the answer.
+  const char* draft;
 } vlm_engine_options;
 
 /// Sets the defaults. `size` is `sizeof *options`.
@@ -134,6 +137,7 @@ typedef struct vlm_engine_info {
   float top_p;
   float min_p;
   float repeat_penalty;
+  const char* drafter;  ///< What `draft` chose: "off", "lookup", "mtp" or "dspark".
 } vlm_engine_info;
 
 /// The engine owns the result, which never changes.
@@ -144,6 +148,15 @@ VLM_API vlm_status vlm_engine_cached_bytes(vlm_engine* engine, uint64_t* bytes);
 
 /// Frees that memory. Requests under way are not disturbed.
 VLM_API vlm_status vlm_engine_clear_caches(vlm_engine* engine);
+
+/// How many calls of vlm_generate() are now in the batch, and how many are on their way to it.
+VLM_API vlm_status vlm_engine_request_counts(vlm_engine* engine, int32_t* running,
+                                             int32_t* waiting);
+
+/// What a token stands for: perhaps part of a character, or a control token's spelling. The engine
+/// owns `*bytes`, which has no terminator. An id that only pads the vocabulary has none.
+VLM_API vlm_status vlm_engine_token_bytes(vlm_engine* engine, int32_t id, const char** bytes,
+                                          size_t* size);
 
 // Cancellation
 
@@ -167,10 +180,17 @@ typedef enum vlm_part_type {
   VLM_PART_IMAGE_PIXELS,  ///< `data` is rows of upright pixels, from the top.
 } vlm_part_type;
 
-/// A byte for each channel, in this order in memory. Alpha is not premultiplied.
+/// A byte for each channel, in this order in memory. X is ignored.
 typedef enum vlm_pixel_format {
   VLM_PIXELS_RGB = 0,
   VLM_PIXELS_RGBA,
+  VLM_PIXELS_RGBX,
+  VLM_PIXELS_RGBA_PREMULTIPLIED,
+  VLM_PIXELS_BGR,   ///< OpenCV's.
+  VLM_PIXELS_BGRA,  ///< QImage::Format_ARGB32.
+  VLM_PIXELS_BGRX,  ///< QImage::Format_RGB32, and a Windows bitmap of 32 bits.
+  VLM_PIXELS_BGRA_PREMULTIPLIED,
+  VLM_PIXELS_GRAY,
 } vlm_pixel_format;
 
 typedef struct vlm_part {
@@ -185,15 +205,26 @@ typedef struct vlm_part {
   size_t stride;  ///< The bytes from one row to the next. 0: the rows are packed.
 } vlm_part;
 
+/// A model's request to run a tool. A result's calls can go into a message as they are.
+typedef struct vlm_tool_call {
+  size_t struct_size;
+  const char* id;  ///< What the tool's message quotes.
+  const char* name;
+  const char* arguments;  ///< A JSON object.
+} vlm_tool_call;
+
 typedef struct vlm_message {
   size_t struct_size;
-  const char* role;  ///< "system", "user" or "assistant".
+  const char* role;  ///< "system", "user", "assistant" or "tool".
   const vlm_part* parts;
   size_t part_count;
   /// Of an assistant's message: the `reasoning` of its result, or null. The chat template keeps or
   /// drops it. Like a part's text, it never becomes a control token.
   const char* reasoning;
   size_t reasoning_size;
+  const vlm_tool_call* tool_calls;  ///< Of an assistant's message, which then needs no parts.
+  size_t tool_call_count;
+  const char* tool_call_id;  ///< Of a tool's message: the call that it answers. It may be null.
 } vlm_message;
 
 static inline vlm_part vlm_make_part(vlm_part_type type, const void* data, size_t size) {
@@ -221,7 +252,7 @@ static inline vlm_part vlm_image_pixels_part(const void* pixels, int32_t width, 
 }
 
 static inline vlm_message vlm_make_message(const char* role, const vlm_part* parts, size_t count) {
-  const vlm_message message = {sizeof(vlm_message), role, parts, count, NULL, 0};
+  const vlm_message message = {sizeof(vlm_message), role, parts, count, NULL, 0, NULL, 0, NULL};
   return message;
 }
 
@@ -229,6 +260,9 @@ static inline vlm_message vlm_make_message(const char* role, const vlm_part* par
 
 /// In a sampling field: use the value in vlm_engine_info.
 #define VLM_MODEL_DEFAULT (-1)
+
+/// As `json_schema`: any JSON object.
+#define VLM_ANY_JSON_OBJECT "{\"type\": \"object\"}"
 
 typedef enum vlm_phase {
   VLM_PHASE_IMAGE_DECODE = 0,  ///< Counts images.
@@ -243,6 +277,38 @@ typedef enum vlm_thinking {
   VLM_THINKING_ON,
   VLM_THINKING_OFF,
 } vlm_thinking;
+
+typedef enum vlm_tool_choice {
+  VLM_TOOL_CHOICE_AUTO = 0,  ///< The model answers or calls, as it sees fit.
+  VLM_TOOL_CHOICE_NONE,      ///< It sees the tools, and answers.
+  VLM_TOOL_CHOICE_REQUIRED,  ///< It makes one call: of `tool_name`, or if that is null of any tool.
+} vlm_tool_choice;
+
+typedef struct vlm_logit_bias {
+  int32_t id;
+  float bias;  ///< Added to the token's logit. From -100 to 100.
+} vlm_logit_bias;
+
+/// Under the model's own distribution, before any penalty, bias, schema or sampling.
+typedef struct vlm_logprob {
+  int32_t id;
+  float logprob;
+} vlm_logprob;
+
+typedef struct vlm_token {
+  int32_t id;
+  float logprob;
+  bool is_answer;                ///< Not reasoning, a tag, part of a tool call or an end token.
+  const vlm_logprob* likeliest;  ///< The request's `top_logprobs`, in order.
+  size_t likeliest_count;
+} vlm_token;
+
+/// A generated token, before any text that it completes. Returning false cancels the request.
+typedef bool (*vlm_token_callback)(const vlm_token* token, void* user);
+
+/// The request is valid, its images are decoded, and it has joined the queue. From here only a lack
+/// of memory or a damaged model can fail it. Returning false cancels it.
+typedef bool (*vlm_accepted_callback)(size_t prompt_count, void* user);
 
 /// The next piece of the answer or of the reasoning: whole characters, and no part of a stop
 /// string. It ends with a zero that `size` does not count. Returning false cancels the request.
@@ -290,6 +356,36 @@ typedef struct vlm_request {
   /// The patches in an image's token, 4 or 16, where the model has the choice. 0: its own.
   int32_t downsample;
   vlm_text_callback on_reasoning;  ///< As `on_text`, which gets the answer alone.
+
+  /// Taken from the logit of each token generated so far: once, and once for each use. From -2
+  /// to 2.
+  float presence_penalty;
+  float frequency_penalty;
+  const vlm_logit_bias* logit_bias;
+  size_t logit_bias_count;
+
+  /// Gives each token's own log-probability, which is otherwise 0. `top_logprobs` implies it.
+  bool logprobs;
+  vlm_token_callback on_token;  ///< Each may be null.
+  vlm_accepted_callback on_accepted;
+
+  /// A JSON Schema, or null. An answer that ends with VLM_FINISH_STOP fits it. Reasoning is free.
+  const char* json_schema;
+
+  /// OpenAI's JSON array, or null: [{"type": "function", "function": {"name": ..., "description":
+  /// ..., "parameters": {a JSON Schema}}}]. A chat template with no place for tools refuses them.
+  const char* tools;
+  const char* tool_name;
+  vlm_tool_choice tool_choice;
+  bool single_tool_call;  ///< Ends the answer with its first call.
+
+  /// The last message is an assistant's, and the answer goes on from its text.
+  bool continue_message;
+  /// Starts a raw prompt with the BOS token, if the model's tokenizer adds one to plain text.
+  bool add_bos;
+  /// The whole prompt as tokens, in place of any messages.
+  const int32_t* prompt_ids;
+  size_t prompt_count;
 } vlm_request;
 
 /// Sets the defaults. `size` is `sizeof *request`.
@@ -299,12 +395,8 @@ typedef enum vlm_finish_reason {
   VLM_FINISH_STOP = 0,  ///< An end token or a stop string.
   VLM_FINISH_LENGTH,    ///< `max_tokens` or the context ran out.
   VLM_FINISH_CANCELLED,
+  VLM_FINISH_TOOL_CALLS,  ///< As VLM_FINISH_STOP, with at least one call.
 } vlm_finish_reason;
-
-typedef struct vlm_logprob {
-  int32_t id;
-  float logprob;
-} vlm_logprob;
 
 typedef struct vlm_result {
   const char* text;  ///< The answer. It ends with a zero that `text_size` does not count.
@@ -315,8 +407,7 @@ typedef struct vlm_result {
   size_t cached_count;       ///< How many of those were not computed again.
   const int32_t* token_ids;  ///< All that were generated, with any tags and end token.
   size_t token_count;
-  /// For each token, the `logprobs_per_token` likeliest under the model's own distribution, before
-  /// any sampling, the likeliest first.
+  /// For each token, the `logprobs_per_token` likeliest, in order.
   const vlm_logprob* logprobs;
   size_t logprobs_per_token;
 
@@ -330,6 +421,16 @@ typedef struct vlm_result {
   /// model was still thinking at the end, `text` is empty.
   const char* reasoning;
   size_t reasoning_size;
+  size_t reasoning_count;  ///< How many of the tokens it took.
+
+  const float* token_logprobs;  ///< Each token's own, if the request asked for `logprobs`.
+
+  /// They are no part of `text`, and never reach `on_text`. A call that is cut short is left out.
+  const vlm_tool_call* tool_calls;
+  size_t tool_call_count;
+
+  size_t drafted_count;   ///< The tokens that a drafter guessed.
+  size_t accepted_count;  ///< How many of those were right.
 } vlm_result;
 
 /// Answers a request, and blocks until it ends. Calls from several threads are batched, and each

@@ -117,6 +117,12 @@ class Result {
   std::span<const vlm_logprob> logprobs(std::size_t token) const {
     return {result_->logprobs + token * result_->logprobs_per_token, result_->logprobs_per_token};
   }
+  std::span<const float> token_logprobs() const {
+    return {result_->token_logprobs, result_->token_count};
+  }
+  std::span<const vlm_tool_call> tool_calls() const {
+    return {result_->tool_calls, result_->tool_call_count};
+  }
   const vlm_result* operator->() const { return result_.get(); }
 
  private:
@@ -128,6 +134,13 @@ struct Callbacks {
   std::function<void(std::string_view text)> on_text;
   std::function<void(vlm_phase phase, std::int64_t done, std::int64_t total)> on_progress;
   std::function<void(std::string_view text)> on_reasoning;
+  std::function<void(const vlm_token& token)> on_token;
+  std::function<void(std::size_t prompt_count)> on_accepted;
+};
+
+struct RequestCounts {
+  std::int32_t running = 0;
+  std::int32_t waiting = 0;
 };
 
 class Engine {
@@ -148,6 +161,19 @@ class Engine {
   }
   void clear_caches() const { check(vlm_engine_clear_caches(get())); }
 
+  RequestCounts request_counts() const {
+    RequestCounts counts;
+    check(vlm_engine_request_counts(get(), &counts.running, &counts.waiting));
+    return counts;
+  }
+
+  std::string_view token_bytes(std::int32_t id) const {
+    const char* bytes = nullptr;
+    std::size_t size = 0;
+    check(vlm_engine_token_bytes(get(), id, &bytes, &size));
+    return {bytes, size};
+  }
+
   Result generate(const vlm_request& request) const {
     vlm_result* result = nullptr;
     check(vlm_generate(get(), &request, &result));
@@ -163,6 +189,14 @@ class Engine {
     request.on_progress = [](vlm_phase phase, std::int64_t done, std::int64_t total, void* user) {
       auto& self = *static_cast<Relay*>(user);
       return self.call(self.callbacks.on_progress, phase, done, total);
+    };
+    request.on_token = [](const vlm_token* token, void* user) {
+      auto& self = *static_cast<Relay*>(user);
+      return self.call(self.callbacks.on_token, *token);
+    };
+    request.on_accepted = [](std::size_t prompt_count, void* user) {
+      auto& self = *static_cast<Relay*>(user);
+      return self.call(self.callbacks.on_accepted, prompt_count);
     };
     Result result = generate(request);
     if (relay.error) std::rethrow_exception(relay.error);
