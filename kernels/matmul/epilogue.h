@@ -16,6 +16,11 @@ VLM_INLINE F32 erf_gelu(F32 x) {
   return x * (x > 0 ? 1.0F - tail : tail);
 }
 
+VLM_INLINE F32 gated(F32 x, F32 gate, const Gating& gating) {
+  const F32 limit = splat(gating.limit);
+  return (min(limit, max(-limit, x)) + gating.shift) * silu(min(limit, gate), gating.slope);
+}
+
 /// Finishes `count` rows from `first`. Their sums start at `sums`, `Vectors` vectors a row.
 template <int Vectors>
 void finish_rows(const float* sums, Index first, Index count, const Epilogue& epilogue) {
@@ -39,7 +44,7 @@ void finish_rows(const float* sums, Index first, Index count, const Epilogue& ep
       if (e.gate != nullptr) {
         for_each([&](F32& y, Index at) VLM_LAMBDA {
           const F32 gate = load(e.gate + row * kWidth + at) + bias(e.gate_bias, at);
-          y = min(splat(e.limit), max(splat(-e.limit), y)) * silu(min(splat(e.limit), gate));
+          y = gated(y, gate, e.gating);
         });
       }
       if (e.accumulate)

@@ -20,16 +20,24 @@ enum class Activation {
 
 inline constexpr float kNoLimit = std::numeric_limits<float>::infinity();
 
+/// How a gate's sums g act on other sums u. With g capped at `limit` and u clamped to it on both
+/// sides, the result is g * sigmoid(slope * g) * (u + shift). The defaults give plain SwiGLU.
+struct Gating {
+  float limit = kNoLimit;
+  float slope = 1;
+  float shift = 0;
+};
+
 /// What becomes of a block of finished sums. Pointers are to the block's first row and column.
 struct Epilogue {
   Rows output;
   const float* bias = nullptr;
   Activation activation = Activation::None;
-  /// If set, the result is multiplied by SiLU of these sums, which have the same layout.
+  /// If set, the result is gated by these sums, which have the same layout.
   const float* gate = nullptr;
   const float* gate_bias = nullptr;
   bool accumulate = false;  ///< Adds to the output instead of replacing it.
-  float limit = kNoLimit;   ///< See Product.
+  Gating gating;
 };
 
 // ---- Few rows ----

@@ -120,7 +120,7 @@ Epilogue Product::epilogue(Index row, Index rows, Index col, Index cols,
           .gate = gate != nullptr ? gate_sums : nullptr,
           .gate_bias = gate != nullptr ? gate->bias(col) : nullptr,
           .accumulate = accumulate,
-          .limit = limit};
+          .gating = gating};
 }
 
 void multiply(Compute& compute, const ProductInput& input, std::span<const Product> products,

@@ -82,15 +82,14 @@ class ProductInput {
   std::span<const std::int32_t> order_;
 };
 
-/// output = activation(linear(input)), times silu(gate(input)) if there is a gate.
+/// output = activation(linear(input)), gated by gate(input) if there is a gate.
 struct Product {
   const Linear& linear;
   Rows output;
   Activation activation = Activation::None;
   const Linear* gate = nullptr;
   bool accumulate = false;  ///< Adds to the output instead of replacing it.
-  /// With a gate: its input is capped at this, and what it multiplies is clamped on both sides.
-  float limit = kNoLimit;
+  Gating gating;
   /// Reads as many rows of the input as the output has, from this one. Experts and heads take
   /// their own rows this way, and still share one parallel loop.
   Index first_row = 0;

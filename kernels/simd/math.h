@@ -35,7 +35,10 @@ VLM_INLINE F32 exp2(F32 x) {
 #endif
 }
 
-VLM_INLINE F32 silu(F32 x) { return x / (1.0F + exp2(x * -std::numbers::log2e_v<float>)); }
+/// x * sigmoid(slope * x)
+VLM_INLINE F32 silu(F32 x, float slope = 1) {
+  return x / (1.0F + exp2(x * (slope * -std::numbers::log2e_v<float>)));
+}
 
 /// The tanh form, through (1 + tanh u) / 2 = 1 / (1 + e^-2u) with u = sqrt(2/pi) (x + 0.044715
 /// x^3).

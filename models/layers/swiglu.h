@@ -18,7 +18,7 @@ struct Swiglu {
 
   /// The product that gives `down` its input.
   kernels::Product widen(Rows hidden) const {
-    return {.linear = up, .output = hidden, .gate = &gate, .limit = limit};
+    return {.linear = up, .output = hidden, .gate = &gate, .gating = {limit}};
   }
 
   /// Adds its result to `output`.

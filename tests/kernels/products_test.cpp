@@ -106,6 +106,7 @@ TEST_CASE("limits and the exact GELU are applied, in f32 where that is asked for
   const RowMode mode = GENERATE(RowMode::Few, RowMode::Many);
   constexpr Index kOutputs = 77;
   constexpr float kLimit = 1.5;
+  constexpr float kSlope = 1.702;
   std::mt19937_64 random(2);
   const RandomWeights up(WeightFormat::Q8_0, kOutputs, 64, random, 0.5);
   const RandomWeights gate(WeightFormat::Q8_0, kOutputs, 64, random, 0.5);
@@ -116,11 +117,13 @@ TEST_CASE("limits and the exact GELU are applied, in f32 where that is asked for
   const Linear gate_linear(gate.matrix(), {});
   Compute compute(2, Precision::Fast, test::tested_isa());
   compute.run([&] {
-    multiply(
-        compute, input.view(),
-        {{up_linear, smooth.view(), Activation::ErfGelu},
-         {.linear = up_linear, .output = limited.view(), .gate = &gate_linear, .limit = kLimit}},
-        mode, Precision::Exact);
+    multiply(compute, input.view(),
+             {{up_linear, smooth.view(), Activation::ErfGelu},
+              {.linear = up_linear,
+               .output = limited.view(),
+               .gate = &gate_linear,
+               .gating = {kLimit, kSlope, 1}}},
+             mode, Precision::Exact);
   });
 
   const Reference ups = input.reference().lazyProduct(up.reference().transpose());
@@ -134,8 +137,9 @@ TEST_CASE("limits and the exact GELU are applied, in f32 where that is asked for
           return x * std::erfc(-x / std::numbers::sqrt2) / 2;
         })) < 2e-5);
   const Reference opened =
-      gates.cwiseMin(kLimit).unaryExpr([](double x) { return x / (1 + std::exp(-x)); });
-  CHECK(error(limited, ups.cwiseMin(kLimit).cwiseMax(-kLimit).cwiseProduct(opened)) < 2e-5);
+      gates.cwiseMin(kLimit).unaryExpr([](double x) { return x / (1 + std::exp(-kSlope * x)); });
+  CHECK(error(limited, ups.cwiseMin(kLimit).cwiseMax(-kLimit).cwiseProduct(opened) + opened) <
+        2e-5);
 }
 
 }  // namespace
