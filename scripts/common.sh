@@ -33,7 +33,8 @@ library_packages=(libfmt-dev libheif-dev libjpeg62-turbo-dev libpcre2-dev libpng
 
 install_build_packages() {
   install_packages ca-certificates cmake g++ ninja-build pkgconf poppler-utils \
-    libcli11-dev libcurl4-openssl-dev libedit-dev libssl-dev "${library_packages[@]}"
+    libcli11-dev libcurl4-openssl-dev libedit-dev libmicrohttpd-dev libssl-dev \
+    "${library_packages[@]}"
 }
 
 # Whether build/ is ready for Ninja, and was made for a checkout at this path.
