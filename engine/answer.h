@@ -36,6 +36,8 @@ struct Answer {
   std::vector<vlm_logprob> logprobs;  ///< Equally many for each token.
   vlm_finish_reason finish_reason = VLM_FINISH_CANCELLED;
   PromptProgress prompt;
+  Index drafted = 0;
+  Index accepted = 0;
   Clock::time_point first_token_at;
   Clock::time_point last_token_at;
 };

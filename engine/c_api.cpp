@@ -61,6 +61,8 @@ struct OwnedResult : vlm_result {
     token_count = answer.tokens.size();
     logprobs = answer.logprobs.data();
     logprobs_per_token = request.top_logprobs;
+    drafted_count = answer.drafted;
+    accepted_count = answer.accepted;
     image_decode_s = seconds(generation.image_decode_time);
     encode_s = seconds(answer.prompt.encode_time);
     prefill_s = seconds(answer.prompt.prefill_time);
@@ -96,7 +98,8 @@ struct vlm_engine {
             .top_k = static_cast<std::int32_t>(sampling.top_k),
             .top_p = sampling.top_p,
             .min_p = sampling.min_p,
-            .repeat_penalty = sampling.repeat_penalty};
+            .repeat_penalty = sampling.repeat_penalty,
+            .drafter = "off"};
   }
 
   Engine engine;

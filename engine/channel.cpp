@@ -37,6 +37,12 @@ void Channel::add_token(TokenId token, const text::ReplyStream::Piece& piece,
   if (streams_) changed_.notify_one();
 }
 
+void Channel::count_drafts(Index drafted, Index accepted) noexcept {
+  const std::scoped_lock lock(mutex_);
+  answer_.drafted += drafted;
+  answer_.accepted += accepted;
+}
+
 void Channel::finish(vlm_finish_reason reason) noexcept {
   const std::scoped_lock lock(mutex_);
   answer_.finish_reason = reason;

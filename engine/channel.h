@@ -24,6 +24,8 @@ class Channel {
   void report(const PromptProgress& progress) noexcept;
   void add_token(TokenId token, const text::ReplyStream::Piece& piece,
                  std::span<const vlm_logprob> logprobs);
+  /// Adds to the counts of tokens that a drafter guessed, and guessed right.
+  void count_drafts(Index drafted, Index accepted) noexcept;
   void finish(vlm_finish_reason reason) noexcept;
   void fail(std::exception_ptr error) noexcept;
   /// Whether the caller has left, so that further work is wasted.
