@@ -35,10 +35,21 @@ void Distribution::load(std::span<const float> logits) {
   largest_ = std::ranges::max(maxima_);
 }
 
+bool Distribution::reload_masked() {
+  block_maxima(logits_, maxima_);
+  largest_ = std::ranges::max(maxima_);
+  return largest_ >= kAnyLogit;
+}
+
 TokenId Distribution::likeliest() const {
   const Index block = std::ranges::find(maxima_, largest_) - maxima_.begin();
   const auto found = std::find(logits_.begin() + block * kLogitBlock, logits_.end(), largest_);
   return static_cast<TokenId>(found - logits_.begin());
+}
+
+Distribution::Normalizer Distribution::normalizer() {
+  const double total = block_masses(logits_, largest_, 1, block_scratch_);
+  return {largest_, static_cast<float>(std::log(total))};
 }
 
 std::span<const vlm_logprob> Distribution::top_logprobs(Index count) {
@@ -47,11 +58,8 @@ std::span<const vlm_logprob> Distribution::top_logprobs(Index count) {
   gather_top(count);
   candidates_.resize(count);
   std::ranges::sort(candidates_, kLikelier);
-  const auto log_mass =
-      static_cast<float>(std::log(block_masses(logits_, largest_, 1, block_scratch_)));
-  for (const Candidate& token : candidates_) {
-    logprobs_.push_back({token.id, (token.score - largest_) - log_mass});
-  }
+  const Normalizer row = normalizer();
+  for (const auto& [id, logit] : candidates_) logprobs_.push_back({id, row.logprob(logit)});
   return logprobs_;
 }
 
@@ -106,9 +114,10 @@ void Distribution::gather_top(Index count) {
     // At least `count` logits reach the count-th largest of the blocks' maxima.
     std::ranges::copy(maxima_, block_scratch_.begin());
     std::ranges::nth_element(block_scratch_, block_scratch_.begin() + (count - 1), std::greater());
-    bound = block_scratch_[count - 1];
+    bound = std::max(bound, block_scratch_[count - 1]);
   }
   gather(bound);
+  if (std::ssize(candidates_) < count) return;  // A mask left fewer.
   std::ranges::nth_element(candidates_, candidates_.begin() + (count - 1), kLikelier);
   const float last = candidates_[count - 1].score;
   std::erase_if(candidates_, [&](const Candidate& token) { return token.score < last; });
@@ -148,6 +157,7 @@ TokenId Distribution::pick(double point) const {
 TokenId Distribution::draw_from_all(float temperature, double uniform) {
   double point = uniform * block_masses(logits_, largest_, 1 / temperature, block_scratch_);
   for (Index block = 0; block < std::ssize(block_scratch_); ++block) {
+    if (maxima_[block] < kAnyLogit) continue;  // Masked, though its mass is not quite zero.
     if (point < block_scratch_[block]) {
       candidates_.clear();
       gather_block(block, kAnyLogit);

@@ -1,44 +1,97 @@
 #include "engine/sampling/sampler.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "engine/arguments.h"
 
 namespace vlm::engine {
 
 Sampler::Sampler(const SamplingOptions& options, std::uint64_t seed, Index top_logprobs,
-                 Index vocabulary)
-    : options_(options), top_logprobs_(top_logprobs), random_(seed) {
+                 Index vocabulary, SamplerExtras extras)
+    : options_(options),
+      top_logprobs_(top_logprobs),
+      wants_logprob_(extras.wants_logprob),
+      constraint_(std::move(extras.constraint)),
+      random_(seed) {
   check_range("temperature", options.temperature, 0.0F, 1e6F);
   check_range("top_k", options.top_k, 0, INT32_MAX);
   check_range("top_p", options.top_p, 0.0F, 1.0F);
   check_range("min_p", options.min_p, 0.0F, 1.0F);
   check_range("repeat_penalty", options.repeat_penalty, 1e-6F, 1e6F);
+  check_range("presence_penalty", options.presence_penalty, -2.0F, 2.0F);
+  check_range("frequency_penalty", options.frequency_penalty, -2.0F, 2.0F);
   check_range("top_logprobs", top_logprobs, 0, vocabulary);
-  if (options.repeat_penalty != 1) penalized_.reserve(vocabulary);
+  if (options.penalizes()) adjusted_.reserve(vocabulary);
+  std::ranges::stable_sort(extras.biases, {}, &TokenBias::token);
+  for (const auto& [token, bias] : extras.biases) {
+    check_range<Index>("a token of logit_bias", token, 0, vocabulary - 1);
+    adjusted(token).bias += check_range("a bias of logit_bias", bias, -100.0F, 100.0F);
+  }
 }
 
 Sampler::Choice Sampler::choose(std::span<float> logits, Distribution& scratch,
                                 std::optional<TokenId> due) {
   scratch.load(logits);
-  const std::span<const vlm_logprob> logprobs = scratch.top_logprobs(top_logprobs_);
-  if (due) return {*due, logprobs};
+  Choice choice{.logprobs = scratch.top_logprobs(top_logprobs_)};
+  const Distribution::Normalizer own =
+      wants_logprob_ ? scratch.normalizer() : Distribution::Normalizer();
 
-  const float penalty = options_.repeat_penalty;
-  for (const TokenId id : penalized_) {
-    logits[id] = logits[id] < 0 ? logits[id] * penalty : logits[id] / penalty;
+  adjust(logits);
+  if (due) {
+    choice.token = *due;
+  } else {
+    if (!adjusted_.empty()) scratch.load(logits);
+    choice.token = constraint_ ? pick_allowed(logits, scratch) : pick(scratch);
   }
-  if (!penalized_.empty()) scratch.load(logits);
 
+  if (wants_logprob_) choice.logprob = own.logprob(own_logit(logits, choice.token));
+  if (!due && options_.penalizes()) ++adjusted(choice.token).uses;
+  if (constraint_) constraint_->accept(choice.token);
+  return choice;
+}
+
+Sampler::Adjusted& Sampler::adjusted(TokenId token) {
+  const auto place = std::ranges::lower_bound(adjusted_, token, {}, &Adjusted::token);
+  if (place != adjusted_.end() && place->token == token) return *place;
+  return *adjusted_.insert(place, {token});
+}
+
+void Sampler::adjust(std::span<float> logits) {
+  for (Adjusted& entry : adjusted_) {
+    float& logit = logits[entry.token];
+    entry.own_logit = logit;
+    logit += entry.bias;
+    if (entry.uses == 0) continue;
+    logit = logit < 0 ? logit * options_.repeat_penalty : logit / options_.repeat_penalty;
+    logit -=
+        options_.presence_penalty + options_.frequency_penalty * static_cast<float>(entry.uses);
+  }
+}
+
+float Sampler::own_logit(std::span<const float> logits, TokenId token) const {
+  const auto place = std::ranges::lower_bound(adjusted_, token, {}, &Adjusted::token);
+  return place != adjusted_.end() && place->token == token ? place->own_logit : logits[token];
+}
+
+TokenId Sampler::pick(Distribution& distribution) {
+  if (options_.greedy()) return distribution.likeliest();
   // The standard fixes the generator's output, but not what its distributions make of it.
-  const double uniform = static_cast<double>(random_() >> 11) * 0x1p-53;
-  const TokenId token = options_.greedy() ? scratch.likeliest() : scratch.draw(options_, uniform);
+  return distribution.draw(options_, static_cast<double>(random_() >> 11) * 0x1p-53);
+}
 
-  if (penalty != 1) {
-    const auto place = std::ranges::lower_bound(penalized_, token);
-    if (place == penalized_.end() || *place != token) penalized_.insert(place, token);
+/// Keeping a first pick that is allowed, and otherwise picking again under the mask, gives each
+/// token exactly its masked probability. That fails only where the mask would move a cut-off.
+TokenId Sampler::pick_allowed(std::span<float> logits, Distribution& distribution) {
+  if (options_.greedy() || !options_.truncates()) {
+    if (const TokenId token = pick(distribution); constraint_->allows(token)) return token;
   }
-  return {token, logprobs};
+  constraint_->mask(logits);
+  if (!distribution.reload_masked()) {
+    fail(ErrorCode::Unsupported,
+         "no token of this model can continue the answer within the schema: loosen the schema");
+  }
+  return pick(distribution);
 }
 
 }  // namespace vlm::engine

@@ -1,0 +1,11 @@
+#include "engine/schema/schemas.h"
+
+#include "base/error.h"
+
+namespace vlm::engine {
+
+std::unique_ptr<Constraint> Schemas::constrain(std::string_view, std::span<const TokenId>) {
+  fail(ErrorCode::Unsupported, "this build cannot enforce a JSON schema");
+}
+
+}  // namespace vlm::engine
