@@ -1,18 +1,28 @@
 #include "engine/sampling/sampler.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "engine/arguments.h"
 
 namespace vlm::engine {
+namespace {
+
+/// Room for a restriction's tokens, so that choosing allocates nothing.
+constexpr std::size_t kUsualTokens = 256;
+
+bool allows(const Restriction& restriction, TokenId token) {
+  if (std::ranges::count(restriction.barred, token) > 0) return false;
+  if (!restriction.is_selective() || std::ranges::count(restriction.tokens, token) > 0) return true;
+  return restriction.constraint != nullptr && restriction.constraint->allows(token);
+}
+
+}  // namespace
 
 Sampler::Sampler(const SamplingOptions& options, std::uint64_t seed, Index top_logprobs,
                  Index vocabulary, SamplerExtras extras)
     : options_(options),
       top_logprobs_(top_logprobs),
       wants_logprob_(extras.wants_logprob),
-      constraint_(std::move(extras.constraint)),
       random_(seed) {
   check_range("temperature", options.temperature, 0.0F, 1e6F);
   check_range("top_k", options.top_k, 0, INT32_MAX);
@@ -22,6 +32,7 @@ Sampler::Sampler(const SamplingOptions& options, std::uint64_t seed, Index top_l
   check_range("presence_penalty", options.presence_penalty, -2.0F, 2.0F);
   check_range("frequency_penalty", options.frequency_penalty, -2.0F, 2.0F);
   check_range("top_logprobs", top_logprobs, 0, vocabulary);
+  spared_.reserve(kUsualTokens);
   if (options.penalizes()) adjusted_.reserve(vocabulary);
   std::ranges::stable_sort(extras.biases, {}, &TokenBias::token);
   for (const auto& [token, bias] : extras.biases) {
@@ -31,23 +42,19 @@ Sampler::Sampler(const SamplingOptions& options, std::uint64_t seed, Index top_l
 }
 
 Sampler::Choice Sampler::choose(std::span<float> logits, Distribution& scratch,
-                                std::optional<TokenId> due) {
+                                const Restriction& restriction) {
   scratch.load(logits);
   Choice choice{.logprobs = scratch.top_logprobs(top_logprobs_)};
   const Distribution::Normalizer own =
       wants_logprob_ ? scratch.normalizer() : Distribution::Normalizer();
 
   adjust(logits);
-  if (due) {
-    choice.token = *due;
-  } else {
-    if (!adjusted_.empty()) scratch.load(logits);
-    choice.token = constraint_ ? pick_allowed(logits, scratch) : pick(scratch);
-  }
+  if (!adjusted_.empty()) scratch.load(logits);
+  const bool is_free = !restriction.is_selective() && restriction.barred.empty();
+  choice.token = is_free ? pick(scratch) : pick_allowed(logits, scratch, restriction);
 
   if (wants_logprob_) choice.logprob = own.logprob(own_logit(logits, choice.token));
-  if (!due && options_.penalizes()) ++adjusted(choice.token).uses;
-  if (constraint_) constraint_->accept(choice.token);
+  if (options_.penalizes()) ++adjusted(choice.token).uses;
   return choice;
 }
 
@@ -82,16 +89,38 @@ TokenId Sampler::pick(Distribution& distribution) {
 
 /// Keeping a first pick that is allowed, and otherwise picking again under the mask, gives each
 /// token exactly its masked probability. That fails only where the mask would move a cut-off.
-TokenId Sampler::pick_allowed(std::span<float> logits, Distribution& distribution) {
+TokenId Sampler::pick_allowed(std::span<float> logits, Distribution& distribution,
+                              const Restriction& restriction) {
   if (options_.greedy() || !options_.truncates()) {
-    if (const TokenId token = pick(distribution); constraint_->allows(token)) return token;
+    if (const TokenId token = pick(distribution); allows(restriction, token)) return token;
   }
-  constraint_->mask(logits);
+  mask(logits, restriction);
   if (!distribution.reload_masked()) {
     fail(ErrorCode::Unsupported,
          "no token of this model can continue the answer within the schema: loosen the schema");
   }
   return pick(distribution);
+}
+
+void Sampler::mask(std::span<float> logits, const Restriction& restriction) {
+  // A tokenizer may know of more tokens than its model can write.
+  const auto has_logit = [&](TokenId token) { return token < std::ssize(logits); };
+  spared_.clear();
+  for (const TokenId token : restriction.tokens) {
+    if (has_logit(token)) spared_.push_back(logits[token]);
+  }
+  if (restriction.constraint != nullptr) {
+    restriction.constraint->mask(logits);
+  } else if (restriction.is_selective()) {
+    std::ranges::fill(logits, kForbidden);
+  }
+  auto spared = spared_.begin();
+  for (const TokenId token : restriction.tokens) {
+    if (has_logit(token)) logits[token] = *spared++;
+  }
+  for (const TokenId token : restriction.barred) {
+    if (has_logit(token)) logits[token] = kForbidden;
+  }
 }
 
 }  // namespace vlm::engine

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <random>
 #include <span>
@@ -22,7 +21,6 @@ struct TokenBias {
 struct SamplerExtras {
   std::vector<TokenBias> biases;
   bool wants_logprob = false;
-  std::unique_ptr<Constraint> constraint;
 };
 
 /// Chooses the tokens of one answer, with a random generator of its own.
@@ -39,9 +37,12 @@ class Sampler {
   Sampler(const SamplingOptions& options, std::uint64_t seed, Index top_logprobs, Index vocabulary,
           SamplerExtras extras = {});
 
-  /// Chooses the answer's next token, for good, and spoils `logits`. A `due` token is taken
-  /// whatever they say.
-  Choice choose(std::span<float> logits, Distribution& scratch, std::optional<TokenId> due = {});
+  /// Chooses the answer's next token, for good, and spoils `logits`.
+  Choice choose(std::span<float> logits, Distribution& scratch,
+                const Restriction& restriction = {});
+  Choice choose(std::span<float> logits, Distribution& scratch, std::optional<TokenId> due) {
+    return choose(logits, scratch, Restriction{std::span(due ? &*due : nullptr, due ? 1 : 0)});
+  }
 
  private:
   /// A token whose logit is biased or penalized.
@@ -56,14 +57,16 @@ class Sampler {
   void adjust(std::span<float> logits);
   float own_logit(std::span<const float> logits, TokenId token) const;
   TokenId pick(Distribution& distribution);
-  TokenId pick_allowed(std::span<float> logits, Distribution& distribution);
+  TokenId pick_allowed(std::span<float> logits, Distribution& distribution,
+                       const Restriction& restriction);
+  void mask(std::span<float> logits, const Restriction& restriction);
 
   SamplingOptions options_;
   Index top_logprobs_;
   bool wants_logprob_;
-  std::unique_ptr<Constraint> constraint_;
   std::mt19937_64 random_;
   std::vector<Adjusted> adjusted_;  ///< In order of id.
+  std::vector<float> spared_;       ///< The logits of a restriction's tokens, during a mask.
 };
 
 }  // namespace vlm::engine

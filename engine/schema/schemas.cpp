@@ -4,7 +4,7 @@
 
 namespace vlm::engine {
 
-std::unique_ptr<Constraint> Schemas::constrain(std::string_view, std::span<const TokenId>) {
+std::unique_ptr<Constraint> Schemas::constrain(std::string_view) {
   fail(ErrorCode::Unsupported, "this build cannot enforce a JSON schema");
 }
 

@@ -28,10 +28,8 @@ class Schemas {
   Schemas(const text::Tokenizer& tokenizer, std::span<const TokenId> end_tokens, Index vocabulary)
       : tokenizer_(tokenizer), end_tokens_(end_tokens), vocabulary_(vocabulary) {}
 
-  /// For one reply to `prompt`: free reasoning, if the model reasons, then a JSON value that fits
-  /// the schema, then an end token. Refuses a schema that it cannot enforce.
-  std::unique_ptr<Constraint> constrain(std::string_view json_schema,
-                                        std::span<const TokenId> prompt);
+  /// For one JSON value that fits the schema. Refuses a schema that it cannot enforce.
+  std::unique_ptr<Constraint> constrain(std::string_view json_schema);
 
  private:
   std::shared_ptr<const schema::Grammar> grammar(std::string_view json_schema);
