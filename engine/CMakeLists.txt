@@ -4,7 +4,8 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
 list(FILTER sources EXCLUDE REGEX "^(c_api.cpp|inspection/|text/)")
 vlm_add_module(engine
   SOURCES ${sources}
-  USES vlm_base vlm_image vlm_kernels vlm_loaders vlm_models vlm_text)
+  USES vlm_base vlm_image vlm_kernels vlm_loaders vlm_models vlm_text
+  PRIVATE_USES nlohmann_json::nlohmann_json)
 target_include_directories(vlm_engine
   PUBLIC ${PROJECT_SOURCE_DIR}/include
   PRIVATE ${xxhash_INCLUDE_DIRS})
