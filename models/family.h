@@ -20,6 +20,7 @@ struct DecoderLayout {
   /// The modules' names in safetensors.
   std::string body = "model";
   std::string head = "lm_head";
+  bool wants_drafter = false;  ///< Whether layers that only draft will run.
 
   /// A module of the body, which is unnamed if it was saved alone.
   std::string in_body(const std::string& module) const {
@@ -32,6 +33,7 @@ struct BoundDecoder {
   Index context_length = 0;
   std::vector<LayerSummary> layers;
   std::shared_ptr<ExpertStore> experts;  ///< Null if no layer has any.
+  std::unique_ptr<Drafter> drafter;      ///< Null unless the checkpoint has a layer for it.
 };
 
 /// A kind of language model.

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "loaders/checkpoint.h"
+#include "models/drafter.h"
 #include "models/layer_summary.h"
 #include "models/layers/decoder.h"
 #include "models/tensor_role.h"
@@ -18,6 +19,8 @@ namespace vlm::models {
 struct LoadOptions {
   std::filesystem::path projector;     ///< Empty: the one that comes with the model, if any.
   std::optional<Index> vision_blocks;  ///< Runs only this many of the tower's blocks.
+  /// "off", "lookup", the path of a drafter, or "auto": the checkpoint's own, or else lookup.
+  std::string draft = "off";
 };
 
 /// How the model's makers would have it answer. What they leave unsaid is unset, and with no
@@ -54,8 +57,9 @@ struct Model {
   /// What the chat template writes for an image part, to be replaced by the image's markup. Empty
   /// if the template takes one string, the message's parts joined by newlines.
   std::string image_marker;
-  std::unique_ptr<Vision> vision;  ///< Null if the model cannot see.
-  std::string why_no_vision;       ///< Then, the error for a request that has an image.
+  std::unique_ptr<Vision> vision;    ///< Null if the model cannot see.
+  std::string why_no_vision;         ///< Then, the error for a request that has an image.
+  std::unique_ptr<Drafter> drafter;  ///< Null if drafting is off.
 };
 
 /// `name` is what a user typed: a file, a folder, an Ollama name or a Hugging Face name that is

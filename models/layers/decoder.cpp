@@ -23,7 +23,13 @@ Span part_of(const Span& span, Index first, Index end) {
           .embeddings = cut(span.embeddings),
           .logit_rows = std::max<Index>(0, end - std::max(first, first_logit_row)),
           .positions = cut(span.positions),
-          .earlier_rows = first};
+          .earlier_rows = span.earlier_rows + first};
+}
+
+Index logit_rows(std::span<const Span> spans) {
+  Index rows = 0;
+  for (const Span& span : spans) rows += span.logit_rows;
+  return rows;
 }
 
 std::unique_ptr<Residual> make_residual(const std::vector<DecoderLayer>& layers) {
@@ -42,10 +48,11 @@ Decoder::Decoder(DecoderWeights weights)
     : weights_(std::move(weights)),
       head_(weights_.head, {}),
       residual_(make_residual(weights_.layers)) {
-  recurrent_offsets_.push_back(0);
   for (const DecoderLayer& layer : weights_.layers) {
     recurrent_offsets_.push_back(recurrent_offsets_.back() +
                                  round_up(layer.mixer->recurrent_size(), kCacheLine / 4));
+    trace_offsets_.push_back(trace_offsets_.back() +
+                             round_up(layer.mixer->trace_size(), kCacheLine / 4));
   }
 }
 
@@ -120,7 +127,8 @@ void Decoder::mix(const Pass& pass, Index layer, ConstRows input, Rows results) 
                     .logit_rows_only = pass.logit_rows_only,
                     .recurrent_offset = pass.recurrent_offset,
                     .first_row = first,
-                    .whole_rows = input.rows};
+                    .whole_rows = input.rows,
+                    .trace = pass.trace};
     mixer.forward(part, layer, input.slice_rows(first, rows),
                   results.slice_rows(result_row, going_on));
     result_row += going_on;
@@ -136,32 +144,107 @@ Rows Decoder::forward(kernels::Compute& compute, std::span<const Span> spans, ke
                       FunctionRef<void(Index, Index)> on_layer) {
   for (const Span& span : spans) span.sequence->begin_pass();
   Pass pass{compute, workspace_, spans, mode};
-  Rows normed = normed_.shape(pass.whole_rows, width());
+  const bool tentative = std::ranges::any_of(spans, &Span::tentative);
+  traces_ = trace_buffer_.shape(tentative ? pass.whole_rows : 0, trace_offsets_.back());
+  taps_ = tap_buffer_.shape(pass.whole_rows, std::ssize(tap_points_) * width());
   residual_->start(pass, width(), [&](Rows rows) { embed(compute, spans, rows); });
 
-  const Index layers = std::ssize(weights_.layers);
-  for (Index index = 0; index < layers; ++index) {
-    const DecoderLayer& layer = weights_.layers[index];
-    pass.logit_rows_only = index + 1 == layers;
-    pass.recurrent_offset = recurrent_offsets_[index];
-
-    residual_->read(pass, 2 * index, layer.mixer_norm, normed);
-    if (pass.logit_rows_only) residual_->keep_going_on(pass);
-    residual_->write(pass, 2 * index, [&](Rows results) {
-      mix(pass, index, normed, results);
-      normed = normed.slice_rows(0, results.rows);
-    });
-    residual_->read(pass, 2 * index + 1, layer.feed_forward_norm, normed);
-    residual_->write(pass, 2 * index + 1,
-                     [&](Rows results) { layer.feed_forward->forward(pass, normed, results); });
-    on_layer(index + 1, layers);
+  const Index last = layers() - 1;
+  for (Index index = 0; index < last; ++index) {
+    record_taps(pass, index - 1);
+    run_layer(pass, index);
+    on_layer(index + 1, layers());
   }
+  record_taps(pass, last - 1);
 
-  normalize(compute, weights_.final_norm, residual_->finish(pass), normed);
+  // Only logit rows go on in the last layer, and as few. If its taps need more it runs twice, so
+  // that logits do not depend on whether there is a drafter.
+  const bool all_go_on = mode == kernels::RowMode::Few && logit_rows(spans) == pass.whole_rows;
+  if (!all_go_on && std::ranges::any_of(tap_points_, [&](Index point) { return point >= last; })) {
+    const Rows carried = residual_->carried();
+    const Rows saved = saved_.shape(carried.rows, carried.cols);
+    copy_rows(compute, carried, saved);
+    run_layer(pass, last);
+    record_last_taps(pass);
+    copy_rows(compute, saved, carried);
+  }
+  pass.logit_rows_only = true;
+  run_layer(pass, last);
+  if (all_go_on) record_last_taps(pass);
+  on_layer(layers(), layers());
+
+  const Rows normed = normed_.shape(logit_rows(spans), width());
+  residual_->merge(pass, normed);
+  normalize(compute, weights_.final_norm, normed, normed);
   const Rows logits = logits_.shape(normed.rows, vocabulary());
   kernels::multiply(compute, normed, {{head_, logits}}, kernels::RowMode::Few);
-  for (const Span& span : spans) span.sequence->end_pass(std::ssize(span.ids));
+  for (const Span& span : spans) {
+    if (!span.tentative) span.sequence->end_pass(std::ssize(span.ids));
+  }
   return logits;
+}
+
+void Decoder::run_layer(Pass& pass, Index index) {
+  const DecoderLayer& layer = weights_.layers[index];
+  pass.recurrent_offset = recurrent_offsets_[index];
+  pass.trace = trace_of(index);
+  Rows normed = normed_.shape(pass.whole_rows, width());
+
+  residual_->read(pass, 2 * index, layer.mixer_norm, normed);
+  if (pass.logit_rows_only) residual_->keep_going_on(pass);
+  residual_->write(pass, 2 * index, [&](Rows results) {
+    mix(pass, index, normed, results);
+    normed = normed.slice_rows(0, results.rows);
+  });
+  residual_->read(pass, 2 * index + 1, layer.feed_forward_norm, normed);
+  residual_->write(pass, 2 * index + 1,
+                   [&](Rows results) { layer.feed_forward->forward(pass, normed, results); });
+}
+
+void Decoder::record_taps(const Pass& pass, Index point) {
+  for (Index tap = 0; tap < std::ssize(tap_points_); ++tap) {
+    if (tap_points_[tap] != point) continue;
+    const Rows rows = taps_.slice_cols(tap * width(), width());
+    residual_->merge(pass, rows);
+    if (point == layers()) normalize(pass.compute, weights_.final_norm, rows, rows);
+  }
+}
+
+void Decoder::record_last_taps(const Pass& pass) {
+  record_taps(pass, layers() - 1);
+  record_taps(pass, layers());
+}
+
+void Decoder::commit(kernels::Compute& compute, std::span<const Span> spans,
+                     std::span<const Index> kept) {
+  Index row = 0;
+  Index kept_row = 0;
+  for (std::size_t i = 0; i < spans.size(); ++i) {
+    const Span& span = spans[i];
+    if (is_recurrent() && kept[i] > 0 && kept[i] < std::ssize(span.ids)) {
+      replay(compute, part_of(span, 0, kept[i]), row);
+    }
+    if (span.tentative) span.sequence->end_pass(kept[i]);
+    if (kept_row != row) std::copy(taps_.row(row), taps_.row(row + kept[i]), taps_.row(kept_row));
+    row += std::ssize(span.ids);
+    kept_row += kept[i];
+  }
+  taps_.rows = kept_row;
+}
+
+void Decoder::replay(kernels::Compute& compute, const Span& span, Index first_row) {
+  Pass pass{compute, workspace_, {&span, 1}, kernels::RowMode::Few};
+  for (Index index = 0; index < layers(); ++index) {
+    pass.recurrent_offset = recurrent_offsets_[index];
+    pass.trace = trace_of(index).slice_rows(first_row, pass.whole_rows);
+    weights_.layers[index].mixer->replay(pass);
+  }
+}
+
+Rows Decoder::trace_of(Index layer) const {
+  if (traces_.rows == 0) return {};
+  return traces_.slice_cols(trace_offsets_[layer],
+                            trace_offsets_[layer + 1] - trace_offsets_[layer]);
 }
 
 }  // namespace vlm::models

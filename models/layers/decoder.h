@@ -27,6 +27,12 @@ class Mixer {
   virtual Index recurrent_size() const { return 0; }
   /// Remembers every row of `input`, and adds its result to `residual` for the rows that go on.
   virtual void forward(const Pass& pass, Index layer, ConstRows input, Rows residual) const = 0;
+
+  /// The columns of its Pass::trace.
+  virtual Index trace_size() const { return 0; }
+  /// Writes the recurrent state that follows the pass's one span, from the trace that forward()
+  /// left for those rows and more. What it keeps for each position is right already.
+  virtual void replay(const Pass& /*pass*/) const {}
 };
 
 /// The half of a layer that treats each position alone.
@@ -70,6 +76,10 @@ class Decoder {
 
   Index width() const { return weights_.embeddings.cols; }
   Index vocabulary() const { return weights_.head.rows; }
+  Index layers() const { return std::ssize(weights_.layers); }
+  /// These two view the checkpoint, so a drafter may keep copies.
+  const kernels::WeightMatrix& embeddings() const { return weights_.embeddings; }
+  const kernels::WeightMatrix& head() const { return weights_.head; }
   /// The most rows that a pass should hold: kMostRows, or more where experts share them out.
   Index most_rows() const;
   /// Whether its sequences are.
@@ -87,18 +97,37 @@ class Decoder {
   Rows forward(kernels::Compute& compute, std::span<const Span> spans, kernels::RowMode mode,
                FunctionRef<void(Index, Index)> on_layer);
 
+  /// Follows a pass that held tentative spans, and appends the first `kept[i]` rows of each to its
+  /// sequence, which then is as if the rest had never run. Other spans must be kept whole, and
+  /// none may have earlier rows. It needs Compute::run only if the decoder is recurrent.
+  void commit(kernels::Compute& compute, std::span<const Span> spans, std::span<const Index> kept);
+
+  /// Has every pass record some hidden states. Point `i` is the residual that leaves layer `i`, as
+  /// the mean of its streams if it has several. Point -1 is the embedding, and point layers() is
+  /// what the final norm gives. Logits are the same with and without them.
+  void tap(std::span<const Index> points) { tap_points_.assign(points.begin(), points.end()); }
+  /// Those side by side, for each row of the last pass. commit() drops the rows that it does.
+  ConstRows taps() const { return taps_; }
+
  private:
   void embed(kernels::Compute& compute, std::span<const Span> spans, Rows residual) const;
+  void run_layer(Pass& pass, Index index);
   void mix(const Pass& pass, Index layer, ConstRows input, Rows results);
+  void record_taps(const Pass& pass, Index point);
+  void record_last_taps(const Pass& pass);
+  void replay(kernels::Compute& compute, const Span& span, Index first_row);
+  Rows trace_of(Index layer) const;
 
   DecoderWeights weights_;
   kernels::Linear head_;
-  std::vector<Index> recurrent_offsets_;  ///< For each layer, and then the end.
+  /// For each layer, and then the end.
+  std::vector<Index> recurrent_offsets_{0}, trace_offsets_{0};
   std::unique_ptr<Residual> residual_;
+  std::vector<Index> tap_points_;
   Workspace workspace_;
   std::vector<Span> part_spans_;
-  RowBuffer normed_;
-  RowBuffer logits_;
+  RowBuffer normed_, logits_, saved_, tap_buffer_, trace_buffer_;
+  Rows taps_, traces_;
 };
 
 }  // namespace vlm::models

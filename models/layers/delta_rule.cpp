@@ -1,5 +1,6 @@
 #include "models/layers/delta_rule.h"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -60,6 +61,9 @@ class DeltaRule final : public Mixer {
 
   void forward(const Pass& pass, Index /*layer*/, ConstRows input, Rows residual) const override {
     const auto [projected, gates, decays, strengths] = project(pass, input);
+    pass.leave_trace(projected);
+    pass.leave_trace(decays, projected.cols);
+    pass.leave_trace(strengths, projected.cols + decays.cols);
     std::vector<kernels::DeltaSpan>& spans = pass.workspace.delta_spans;
     spans.clear();
     Index row = 0;
@@ -79,6 +83,26 @@ class DeltaRule final : public Mixer {
     kernels::multiply(pass.compute, pass.keep_going_on(gates),
                       {{.linear = output_, .output = residual, .accumulate = true}},
                       pass.mode_going_on());
+  }
+
+  Index trace_size() const override {
+    return rule_.convolution.cols + decay_.outputs() + strength_.outputs();
+  }
+
+  void replay(const Pass& pass) const override {
+    const Index channels = rule_.convolution.cols;
+    const Rows unread = pass.workspace.first.shape(pass.trace.rows, value_.outputs());
+    std::fill_n(unread.data, unread.rows * unread.cols, 0.0F);
+    const RecurrentState state = pass.recurrent_state(pass.spans.front());
+    const kernels::DeltaSpan span{
+        .projected = pass.trace.slice_cols(0, channels),
+        .decays = pass.trace.slice_cols(channels, decay_.outputs()),
+        .strengths = pass.trace.slice_cols(channels + decay_.outputs(), strength_.outputs()),
+        .gates = unread,
+        .output = unread,
+        .before = state.before,
+        .after = state.after};
+    kernels::advance(pass.compute, rule_, {&span, 1});
   }
 
  private:

@@ -71,18 +71,19 @@ class HyperConnections final : public Residual {
     });
   }
 
-  ConstRows finish(const Pass& pass) override {
+  void merge(const Pass& pass, Rows merged) override {
     const kernels::ElementwiseKernels& kernels = pass.compute.table().elementwise;
     const float share = 1 / static_cast<float>(streams_);
     for_each_row(pass, [&](Index row) {
-      float* mean = rows_.row(row);
-      kernels.scale(mean, share, width_, mean);
+      float* mean = merged.row(row);
+      kernels.scale(rows_.row(row), share, width_, mean);
       for (Index stream = 1; stream < streams_; ++stream) {
-        kernels.add_scaled(mean, share, mean + stream * width_, width_, mean);
+        kernels.add_scaled(mean, share, rows_.row(row) + stream * width_, width_, mean);
       }
     });
-    return rows_.slice_cols(0, width_);
   }
+
+  Rows carried() override { return rows_.slice_cols(0, stream_cols()); }
 
  private:
   Index stream_cols() const { return streams_ * width_; }

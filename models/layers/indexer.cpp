@@ -56,6 +56,7 @@ void Indexer::store_keys(const Pass& pass, ConstRows input, KeysOf keys_of) cons
   }
   normalize(compute, weights_.key_norm, keys, keys);
   if (weights_.rope) pass.turns.turn_heads(compute, keys, size);
+  if (gate_) pass.leave_trace(all);
 
   Index row = 0;
   for (const Span& span : pass.spans) {
@@ -67,17 +68,27 @@ void Indexer::store_keys(const Pass& pass, ConstRows input, KeysOf keys_of) cons
   }
 }
 
-/// Returns the keys of the pools that a span's rows complete.
-ConstRows Indexer::pool_keys(const Pass& pass, const Span& span, ConstRows keys_and_gates) const {
-  const Index size = key_.outputs();
+void Indexer::replay(const Pass& pass) const {
+  if (gate_) fill_pools(pass, pass.spans.front(), pass.trace.slice_cols(0, trace_size()));
+}
+
+/// Returns the members of the pools that a span's rows complete, and leaves the rest waiting.
+Rows Indexer::fill_pools(const Pass& pass, const Span& span, ConstRows keys_and_gates) const {
   const Index waiting = span.start() % rule_.pool;
-  const Rows all = pass.workspace.third.shape(waiting + keys_and_gates.rows, 2 * size);
-  const Index pools = all.rows / rule_.pool;
+  const Rows all = pass.workspace.third.shape(waiting + keys_and_gates.rows, keys_and_gates.cols);
+  const Index whole = all.rows / rule_.pool * rule_.pool;
   const RecurrentState state = pass.recurrent_state(span);
   std::copy_n(state.before, waiting * all.cols, all.data);
-  std::copy_n(keys_and_gates.data, keys_and_gates.rows * all.cols, all.row(waiting));
-  std::copy(all.row(pools * rule_.pool), all.row(all.rows), state.after);
+  copy_rows(pass.compute, keys_and_gates, all.slice_rows(waiting, keys_and_gates.rows));
+  std::copy(all.row(whole), all.row(all.rows), state.after);
+  return all.slice_rows(0, whole);
+}
 
+/// Returns the keys of those pools.
+ConstRows Indexer::pool_keys(const Pass& pass, const Span& span, ConstRows keys_and_gates) const {
+  const Index size = key_.outputs();
+  const Rows all = fill_pools(pass, span, keys_and_gates);
+  const Index pools = all.rows / rule_.pool;
   const Rows firsts{all.data, pools, size, rule_.pool * all.stride};
   pass.compute.for_each_row("pool keys", pools, firsts.stride, [&](Index pool, int /*worker*/) {
     const Rows members = all.slice_rows(pool * rule_.pool, rule_.pool);

@@ -20,13 +20,18 @@ class Indexer {
   Index pool() const { return rule_.pool; }
   /// The keys and gates of a pool that is not yet whole.
   Index recurrent_size() const { return (rule_.pool - 1) * 2 * key_.outputs(); }
+  /// A row's key and gate.
+  Index trace_size() const { return gate_ ? 2 * key_.outputs() : 0; }
 
   /// Stores the keys of the pass's rows, and leaves a selection for selection_of(). It uses the
   /// workspace's second and third buffers.
   void forward(const Pass& pass, ConstRows input, ConstRows low_rank_queries, KeysOf keys_of) const;
+  /// As Mixer::replay.
+  void replay(const Pass& pass) const;
 
  private:
   void store_keys(const Pass& pass, ConstRows input, KeysOf keys_of) const;
+  Rows fill_pools(const Pass& pass, const Span& span, ConstRows keys_and_gates) const;
   ConstRows pool_keys(const Pass& pass, const Span& span, ConstRows keys_and_gates) const;
   void select(const Pass& pass, ConstRows input, ConstRows low_rank_queries, KeysOf keys_of) const;
 

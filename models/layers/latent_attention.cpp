@@ -62,6 +62,10 @@ class LatentAttention final : public Mixer {
            (indexer_ ? indexer_->empty_keys(format).bytes_for(positions / indexer_->pool()) : 0);
   }
   Index recurrent_size() const override { return indexer_ ? indexer_->recurrent_size() : 0; }
+  Index trace_size() const override { return indexer_ ? indexer_->trace_size() : 0; }
+  void replay(const Pass& pass) const override {
+    if (indexer_) indexer_->replay(pass);
+  }
 
   void forward(const Pass& pass, Index layer, ConstRows input, Rows residual) const override {
     const auto [latents, query_input] = compress(pass, input);

@@ -22,4 +22,15 @@ RecurrentState Pass::recurrent_state(const Span& span) const {
           after};
 }
 
+void Pass::leave_trace(ConstRows rows, Index col) const {
+  if (trace.rows == 0) return;
+  copy_rows(compute, rows, trace.slice_rows(first_row, rows.rows).slice_cols(col, rows.cols));
+}
+
+void copy_rows(kernels::Compute& compute, ConstRows from, Rows to) {
+  compute.for_each_row("copy", from.rows, from.cols, [&](Index row, int /*worker*/) {
+    std::copy_n(from.row(row), from.cols, to.row(row));
+  });
+}
+
 }  // namespace vlm::models

@@ -46,6 +46,9 @@ struct Pass {
   /// Where `spans` start among the rows of the whole pass, and how many those are.
   Index first_row = 0;
   Index whole_rows = rows_of(spans).size();
+  /// If any span is tentative, a row for each of the whole pass's, in which a recurrent layer
+  /// leaves what it needs to replay them. Otherwise empty.
+  Rows trace;
   mutable RopeTurns turns{workspace.turns};
 
   Index rows_going_on(const Span& span) const {
@@ -57,6 +60,10 @@ struct Pass {
   Rows keep_going_on(Rows rows) const;
 
   RecurrentState recurrent_state(const Span& span) const;
+  /// Copies a row for each of the pass's to the trace, if there is one, from its column `col`.
+  void leave_trace(ConstRows rows, Index col = 0) const;
 };
+
+void copy_rows(kernels::Compute& compute, ConstRows from, Rows to);
 
 }  // namespace vlm::models

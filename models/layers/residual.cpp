@@ -18,7 +18,8 @@ class PlainResidual final : public Residual {
   void write(const Pass& /*pass*/, Index /*sublayer*/, FunctionRef<void(Rows)> add) override {
     add(rows_);
   }
-  ConstRows finish(const Pass& /*pass*/) override { return rows_; }
+  void merge(const Pass& pass, Rows merged) override { copy_rows(pass.compute, rows_, merged); }
+  Rows carried() override { return rows_; }
 
  private:
   RowBuffer buffer_;

@@ -20,8 +20,10 @@ class Residual {
   virtual void keep_going_on(const Pass& pass) = 0;
   /// `add` is given the rows to which the sublayer adds its result.
   virtual void write(const Pass& pass, Index sublayer, FunctionRef<void(Rows)> add) = 0;
-  /// The input of the final norm.
-  virtual ConstRows finish(const Pass& pass) = 0;
+  /// Writes the rows at the decoder's width: the final norm's input, or a drafter's.
+  virtual void merge(const Pass& pass, Rows merged) = 0;
+  /// All that the rows carry between sublayers, to save and restore.
+  virtual Rows carried() = 0;
 };
 
 /// The sum of the embedding and every sublayer's result.

@@ -16,6 +16,7 @@ Sequence Sequence::fork(Index length) const {
   copy.recurrent_ = recurrent_;
   copy.states_.reserve(states_.size());
   for (const auto& state : states_) copy.states_.push_back(state ? state->fork(length) : nullptr);
+  if (draft_) copy.draft_ = draft_->fork(length);
   return copy;
 }
 
@@ -23,6 +24,7 @@ void Sequence::visit_blocks(BlockVisitor visit) const {
   for (const auto& state : states_) {
     if (state) state->visit_blocks(visit);
   }
+  if (draft_) draft_->visit_blocks(visit);
   for (const Buffer<float>* block : {recurrent_.get(), next_recurrent_.get()}) {
     if (block != nullptr) visit(block, block->size() * Index{sizeof(float)});
   }

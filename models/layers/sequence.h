@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "base/function_ref.h"
@@ -26,6 +27,17 @@ class MixerState {
   virtual void visit_blocks(BlockVisitor visit) const = 0;
 };
 
+/// What a drafter keeps of one sequence.
+class DraftContext {
+ public:
+  virtual ~DraftContext() = default;
+  /// The context after the first `length` positions. Neither copy sees the other's later rows.
+  virtual std::unique_ptr<DraftContext> fork(Index length) const = 0;
+  virtual void visit_blocks(BlockVisitor visit) const = 0;
+  /// Whether a fork of that length also depends on the row that followed there.
+  virtual bool looks_ahead(Index /*length*/) const { return false; }
+};
+
 /// The positions that a decoder has seen. Its memory grows with them.
 class Sequence {
  public:
@@ -42,6 +54,11 @@ class Sequence {
 
   MixerState& state(Index layer) { return *states_[layer]; }
 
+  /// The context is forked and counted with the sequence, and must see all its rows.
+  void set_draft_context(std::unique_ptr<DraftContext> context) { draft_ = std::move(context); }
+  /// Null if it has none.
+  DraftContext* draft_context() const { return draft_.get(); }
+
  private:
   friend class Decoder;
   friend struct Pass;
@@ -54,6 +71,7 @@ class Sequence {
   std::vector<std::unique_ptr<MixerState>> states_;  ///< Null for a layer that keeps none.
   std::shared_ptr<Buffer<float>> recurrent_;         ///< Of all layers, end to end.
   std::shared_ptr<Buffer<float>> next_recurrent_;
+  std::unique_ptr<DraftContext> draft_;
   Index length_ = 0;
 };
 
@@ -70,7 +88,10 @@ struct Span {
   Index logit_rows = 0;
   /// For each row. If empty, a row is placed by its number in the sequence, on every axis.
   std::span<const Position> positions;
-  /// For the decoder, when it gives a mixer a long span in parts: the rows in the earlier ones.
+  /// The rows join the sequence only by Decoder::commit, which may keep just the first of them.
+  bool tentative = false;
+  /// The rows between the sequence's end and these: those of tentative passes that this one goes on
+  /// from, or of earlier parts when the decoder gives a mixer a long span in parts.
   Index earlier_rows = 0;
 
   /// The number of the first row in its sequence.
