@@ -24,6 +24,9 @@ class DraftSink {
   /// `confidence`, from 0 to 1, estimates the chance that the token is accepted if all before it
   /// were. It need not be calibrated, and may be constant. Returns whether another is wanted.
   virtual bool add(TokenId token, float confidence) = 0;
+  /// Shown the logits of each token before it is added, if it has any. A broken drafter is only
+  /// slower, so these are what to compare with a reference.
+  virtual void show(std::span<const float> /*logits*/) {}
 };
 
 struct DraftRequest {
