@@ -24,14 +24,39 @@ struct Blocks {
                             load_runs(first + 3 * stride, 4 * stride)});
   }
 
+  /// The eight words there. Loads are what limits a product of several rows, so prefer this.
+  VLM_INLINE std::array<Quad, 2> two_quads(Index offset) const {
+#if defined(VLM_HAS_DOUBLE_RUNS)
+    std::array<Quad, 2> runs;
+    unroll<4>([&](auto i) VLM_LAMBDA {
+      const Pair pair = load_double_runs(data + offset + i * stride, 4 * stride);
+      runs[0][i] = pair[0];
+      runs[1][i] = pair[1];
+    });
+    return {transpose_words(runs[0]), transpose_words(runs[1])};
+#else
+    return {words(offset), words(offset + 16)};
+#endif
+  }
+
   /// The `Count` words there, at least four.
   template <int Count>
   VLM_INLINE std::array<U32, Count> run_of_words(Index offset) const {
     std::array<U32, Count> run;
-    unroll<ceil_div(Count, 4)>([&](auto quad) VLM_LAMBDA {
-      constexpr int kFirst = std::min(4 * quad, Count - 4);
-      const Quad four = words(offset + Index{4} * kFirst);
-      unroll<4>([&](auto i) VLM_LAMBDA { run[kFirst + i] = four[i]; });
+    unroll<ceil_div(Count, 8)>([&](auto part) VLM_LAMBDA {
+      constexpr int kSize = Count - 8 * part > 4 && Count >= 8 ? 8 : 4;
+      constexpr int kFirst = std::min(8 * part, Count - kSize);
+      if constexpr (kSize == 8) {
+        const std::array quads = two_quads(offset + Index{4} * kFirst);
+        unroll<8>([&](auto i) VLM_LAMBDA { run[kFirst + i] = quads[i / 4][i % 4]; });
+      } else {
+        const Quad first = words(offset + Index{4} * kFirst);
+        const Quad last = words(offset + Index{4} * (Count - 4));
+        unroll<4>([&](auto i) VLM_LAMBDA {
+          run[kFirst + i] = first[i];
+          run[Count - 4 + i] = last[i];
+        });
+      }
     });
     return run;
   }
@@ -160,11 +185,6 @@ struct Floats {
 template <WeightFormat Format>
 struct Decoder;
 
-template <WeightFormat Format>
-inline constexpr Index kStepWeights = step_weights(Format);
-template <WeightFormat Format>
-inline constexpr Index kStepBytes = stored_bytes(Format, kStepWeights<Format>);
-
 /// Calls body(constant) with `format`, which is no later than `Last`, as a compile-time constant.
 template <WeightFormat Last, class Body>
 VLM_INLINE void with_format(WeightFormat format, const Body& body) {
@@ -173,11 +193,6 @@ VLM_INLINE void with_format(WeightFormat format, const Body& body) {
         body(std::integral_constant<WeightFormat, static_cast<WeightFormat>(number - 1)>{});
       });
 }
-
-/// The stored bytes that a group takes in all the rows of a strip.
-template <WeightFormat Format, class Group>
-inline constexpr Index kShareOfStrip =
-    kLanes* kStepBytes<Format>* Group::kSize / kStepWeights<Format>;
 
 /// Prefetches some bytes and moves past them. The rows of a strip are too many and too short for
 /// the hardware to follow. But together they are one run of memory, and so is the next strip, which

@@ -13,13 +13,14 @@ VLM_INLINE void store_values(const Group& group, float* columns) {
 
 template <WeightFormat Format>
 void decode_floats(const Strip& strip, float* columns) {
+  constexpr Index kCols = step_weights(Format);
   Blocks blocks{strip.data, strip.stride};
   for (const float* end = columns + strip.cols * kLanes; columns != end;
-       columns += kStepWeights<Format> * kLanes) {
+       columns += kCols * kLanes) {
     Decoder<Format>::decode(blocks, [&](Index first, const Floats& floats) VLM_LAMBDA {
       store_values(floats, columns + first * kLanes);
     });
-    blocks.data += kStepBytes<Format>;
+    blocks.data += stored_bytes(Format, kCols);
   }
 }
 

@@ -8,13 +8,9 @@ template <>
 struct Decoder<WeightFormat::F32> {
   VLM_INLINE static void decode(Blocks blocks, const auto& sink) {
     unroll<4>([&](auto group) VLM_LAMBDA {
-      const Quad first = blocks.words(32 * group);
-      const Quad second = blocks.words(32 * group + 16);
+      const std::array words = blocks.run_of_words<8>(32 * group);
       Floats floats;
-      unroll<4>([&](auto i) VLM_LAMBDA {
-        floats.values[i] = as<F32>(first[i]);
-        floats.values[4 + i] = as<F32>(second[i]);
-      });
+      unroll<8>([&](auto i) VLM_LAMBDA { floats.values[i] = as<F32>(words[i]); });
       sink(8 * group, floats);
     });
   }
@@ -22,14 +18,16 @@ struct Decoder<WeightFormat::F32> {
 
 /// Two 16-bit floats in each word.
 VLM_INLINE void decode_pairs(Blocks blocks, const auto& low, const auto& high, const auto& sink) {
-  unroll<4>([&](auto group) VLM_LAMBDA {
-    const Quad words = blocks.words(16 * group);
-    Floats floats;
-    unroll<4>([&](auto i) VLM_LAMBDA {
-      floats.values[2 * i] = low(words[i]);
-      floats.values[2 * i + 1] = high(words[i]);
+  unroll<2>([&](auto half) VLM_LAMBDA {
+    const std::array quads = blocks.two_quads(32 * half);
+    unroll<2>([&](auto group) VLM_LAMBDA {
+      Floats floats;
+      unroll<4>([&](auto i) VLM_LAMBDA {
+        floats.values[2 * i] = low(quads[group][i]);
+        floats.values[2 * i + 1] = high(quads[group][i]);
+      });
+      sink(16 * half + 8 * group, floats);
     });
-    sink(8 * group, floats);
   });
 }
 

@@ -36,7 +36,7 @@ VLM_INLINE auto look_up_nibbles(const U32* nibbles, F32 scale) {
 /// An f16 scale, then 16 bytes of codes.
 template <>
 struct Decoder<WeightFormat::IQ4_NL> {
-  VLM_INLINE static void decode(Blocks blocks, const auto& sink) {
+  VLM_INLINE static void decode(auto blocks, const auto& sink) {
     sink(0,
          look_up_nibbles<NonLinearLevels, 32>(blocks.words(2).data(), low_f16(blocks.words(0)[0])));
   }

@@ -12,11 +12,8 @@ struct Decoder<WeightFormat::Q8_0> {
   VLM_INLINE static void decode(Blocks blocks, const auto& sink) {
     const F32 scale = low_f16(blocks.words(0)[0]);
     Codes<8, 32> codes{.scale = scale, .offset = scale * float{-kInt8Bias}};
-    unroll<2>([&](auto half) VLM_LAMBDA {
-      const Quad words = blocks.words(2 + 16 * half);
-      unroll<4>([&](auto i)
-                    VLM_LAMBDA { codes.words[4 * half + i] = words[i] ^ 0x01010101U * kInt8Bias; });
-    });
+    const std::array words = blocks.run_of_words<8>(2);
+    unroll<8>([&](auto i) VLM_LAMBDA { codes.words[i] = words[i] ^ 0x01010101U * kInt8Bias; });
     sink(0, codes);
   }
 };
@@ -25,7 +22,7 @@ struct Decoder<WeightFormat::Q8_0> {
 /// top bit; then 16 bytes whose low nibbles are the first 16 codes and high nibbles the rest.
 template <int Bits, bool Centred>
 struct NibbleDecoder {
-  VLM_INLINE static void decode(Blocks blocks, const auto& sink) {
+  VLM_INLINE static void decode(auto blocks, const auto& sink) {
     constexpr int kScaleBytes = Centred ? 2 : 4;
     const Quad head = blocks.words(0);
     const F32 scale = low_f16(head[0]);

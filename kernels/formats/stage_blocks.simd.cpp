@@ -5,6 +5,7 @@
 #include "kernels/formats/low_bit_blocks.h"
 #include "kernels/formats/small_blocks.h"
 #include "kernels/formats/stage.h"
+#include "kernels/formats/steps.h"
 #include "kernels/formats/super_blocks.h"
 
 namespace vlm::kernels::VLM_ISA {
@@ -12,21 +13,19 @@ namespace {
 
 template <WeightFormat Format>
 [[gnu::noinline]] void stage_format(Blocks blocks, Stage& stage, const std::byte* ahead) {
-  const Index cols = stage.cols;
-  for (Index start = 0; start < cols; start += kStepWeights<Format>) {
-    Decoder<Format>::decode(blocks, [&]<class Group>(int first, const Group& group) VLM_LAMBDA {
-      fetch_in_order<kShareOfStrip<Format, Group>>(ahead);
-      const std::size_t index = std::size_t(start + first) / Group::kSize;
-      unroll<Group::kSize / 4>([&](auto i) VLM_LAMBDA {
-        store(&stage.words[(index * Group::kSize / 4 + i) * kLanes], group.words[i]);
-      });
-      store(&stage.scales[index * kLanes], group.scale);
-      store(&stage.offsets[index * kLanes], group.offset);
-      stage.bits = Group::kBits;
-      stage.group_size = Group::kSize;
+  Index start = 0;
+  const auto keep = [&]<class Group>(int first, const Group& group) VLM_LAMBDA {
+    const std::size_t index = std::size_t(start + first) / Group::kSize;
+    unroll<Group::kSize / 4>([&](auto i) VLM_LAMBDA {
+      store(&stage.words[(index * Group::kSize / 4 + i) * kLanes], group.words[i]);
     });
-    blocks.data += kStepBytes<Format>;
-  }
+    store(&stage.scales[index * kLanes], group.scale);
+    store(&stage.offsets[index * kLanes], group.offset);
+    stage.bits = Group::kBits;
+    stage.group_size = Group::kSize;
+  };
+  decode_steps<Format>(blocks, stage.cols, ahead, keep,
+                       [&](Index cols) VLM_LAMBDA { start += cols; });
 }
 
 }  // namespace

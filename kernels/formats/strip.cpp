@@ -127,7 +127,9 @@ Strip read_strip(const WeightMatrix& matrix, Index lanes, Index row, Index col, 
                 edge};
   const SplitLayout& split = matrix.split;
   if (!matrix.is_split()) {
-    find_rows(window, matrix.data, matrix.row_bytes(), 0,
+    const bool reads_on = may_be_read_in_pairs(matrix.format) && window.strip.cols / step % 2 != 0;
+    find_rows(window, matrix.data, matrix.row_bytes(),
+              reads_on ? stored_bytes(matrix.format, step) : 0,
               [&](Index weights) { return stored_bytes(matrix.format, weights); });
   } else if (split.layout == CodeLayout::Words) {
     find_words(window);

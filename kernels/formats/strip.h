@@ -13,6 +13,11 @@ constexpr Index step_weights(WeightFormat format) {
              : 32;
 }
 
+/// Whether an ISA may load a format's blocks two at a time, and so read one past a strip's last.
+constexpr bool may_be_read_in_pairs(WeightFormat format) {
+  return format == WeightFormat::Q4_0 || format == WeightFormat::IQ4_NL;
+}
+
 /// A multiple of every format's step.
 inline constexpr Index kLongestStep = 256;
 

@@ -23,12 +23,12 @@ struct SuperBlockDecoder {
     const std::array scales = unpack(head[1], 0);
     const std::array minimums = unpack(head[2], 1);
     std::array<Quad, 2> top_bits;
-    if (Bits == 5) top_bits = {blocks.words(16), blocks.words(32)};
+    if (Bits == 5) top_bits = blocks.two_quads(16);
 
 #pragma GCC unroll 1
     for (int pair = 0; pair < 4; ++pair) {
       const Index start = (Bits == 5 ? 48 : 16) + 32 * pair;
-      const std::array nibbles{blocks.words(start), blocks.words(start + 16)};
+      const std::array nibbles = blocks.two_quads(start);
       unroll<2>([&](auto nibble) VLM_LAMBDA {
         const int group = 2 * pair + nibble;
         Codes<Bits, 32> codes{.scale = scale_unit * unsigned_byte(scales[pair / 2], group % 4),
@@ -58,16 +58,17 @@ struct Decoder<WeightFormat::Q6_K> {
     const F32 unit = high_f16(blocks.words(194)[3]);
 #pragma GCC unroll 1
     for (int half = 0; half < 2; ++half) {
+      const std::array nibbles{blocks.two_quads(Index{64} * half),
+                               blocks.two_quads(64 * half + 32)};
+      const std::array top_bits = blocks.two_quads(128 + 32 * half);
       unroll<2>([&](auto run) VLM_LAMBDA {
-        const Index start = 64 * half + 16 * run;
-        const std::array nibbles{blocks.words(start), blocks.words(start + 32)};
-        const Quad top_bits = blocks.words(128 + 32 * half + 16 * run);
         unroll<4>([&](auto q) VLM_LAMBDA {
           const F32 scale = unit * signed_byte(scales[2 * half + q / 2], q % 2 * 2 + run);
           Codes<6, 16> codes{.scale = scale, .offset = scale * -32.0F};
           unroll<4>([&](auto i) VLM_LAMBDA {
-            const U32 top = q < 2 ? top_bits[i] << (4 - 2 * q) : top_bits[i] >> (2 * q - 4);
-            codes.words[i] = bit_field<4>(nibbles[q % 2][i], q / 2 * 4) | (top & 0x30303030);
+            const U32 top =
+                q < 2 ? top_bits[run][i] << (4 - 2 * q) : top_bits[run][i] >> (2 * q - 4);
+            codes.words[i] = bit_field<4>(nibbles[q % 2][run][i], q / 2 * 4) | (top & 0x30303030);
           });
           sink(128 * half + 32 * q + 16 * run, codes);
         });

@@ -3,6 +3,7 @@
 #include "kernels/formats/grid_blocks.h"
 #include "kernels/formats/level_blocks.h"
 #include "kernels/formats/low_bit_blocks.h"
+#include "kernels/formats/steps.h"
 #include "kernels/matmul/stream_pass.h"
 
 namespace vlm::kernels::VLM_ISA {
@@ -19,19 +20,16 @@ template <WeightFormat Format>
 
   Pass<1> pass(input, sums, strip.col);
   Blocks blocks{strip.data, strip.stride};
-  for (Index left = strip.cols; left > 0; left -= kLongestStep, pass.flush()) {
-    for (Index steps = min(left, kLongestStep) / kStepWeights<Format>; steps > 0; --steps) {
-      Decoder<Format>::decode(blocks, [&]<class Group>(int first, Group group) VLM_LAMBDA {
-        fetch_in_order<kShareOfStrip<Format, Group>>(ahead);
-        if constexpr (Format == WeightFormat::NVFP4) {
-          group.scale *= factor;
-          group.offset *= factor;
-        }
-        pass.add(first, group);
-      });
-      blocks.data += kStepBytes<Format>;
-      pass.advance(kStepWeights<Format>);
+  const auto add = [&](int first, auto group) VLM_LAMBDA {
+    if constexpr (Format == WeightFormat::NVFP4) {
+      group.scale *= factor;
+      group.offset *= factor;
     }
+    pass.add(first, group);
+  };
+  for (Index left = strip.cols; left > 0; left -= kLongestStep, pass.flush()) {
+    decode_steps<Format>(blocks, min(left, kLongestStep), ahead, add,
+                         [&](Index cols) VLM_LAMBDA { pass.advance(cols); });
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include "kernels/formats/floats.h"
 #include "kernels/formats/small_blocks.h"
+#include "kernels/formats/steps.h"
 #include "kernels/formats/super_blocks.h"
 #include "kernels/matmul/epilogue.h"
 #include "kernels/matmul/stream_pass.h"
@@ -74,14 +75,10 @@ template <WeightFormat Format, int Rows>
                                        const BlockedRows& input, float* sums) {
   Pass<Rows> pass(input, sums, strip.col);
   Blocks blocks{strip.data, strip.stride};
-  for (Index steps = strip.cols / kStepWeights<Format>; steps > 0; --steps) {
-    Decoder<Format>::decode(blocks, [&]<class Group>(int first, const Group& group) VLM_LAMBDA {
-      fetch_in_order<kShareOfStrip<Format, Group>>(ahead);
-      pass.add(first, group);
-    });
-    blocks.data += kStepBytes<Format>;
-    pass.advance(kStepWeights<Format>);
-  }
+  decode_steps<Format>(
+      blocks, strip.cols, ahead,
+      [&](int first, const auto& group) VLM_LAMBDA { pass.add(first, group); },
+      [&](Index cols) VLM_LAMBDA { pass.advance(cols); });
   pass.flush();
 }
 

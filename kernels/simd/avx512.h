@@ -32,6 +32,19 @@ VLM_INLINE U32 load_runs(const std::byte* first, Index stride) {
   return as<U32>(_mm512_mask_broadcast_i32x4(runs, 0xF000, load<__m128i>(first + 3 * stride)));
 }
 
+#define VLM_HAS_DOUBLE_RUNS 1
+
+VLM_INLINE Pair load_double_runs(const std::byte* first, Index stride) {
+  const auto two_places = [&](const std::byte* place) VLM_LAMBDA {
+    return _mm512_inserti64x4(_mm512_castsi256_si512(load<__m256i>(place)),
+                              load<__m256i>(place + stride), 1);
+  };
+  const __m512i lower = two_places(first);
+  const __m512i upper = two_places(first + 2 * stride);
+  return {as<U32>(_mm512_shuffle_i32x4(lower, upper, 0x88)),
+          as<U32>(_mm512_shuffle_i32x4(lower, upper, 0xDD))};
+}
+
 VLM_INLINE U32 splat_run(const void* bytes) {
   return as<U32>(_mm512_broadcast_i32x4(load<__m128i>(bytes)));
 }

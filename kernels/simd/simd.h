@@ -20,6 +20,8 @@
 //
 // and, where it defines the macro:
 //
+//   VLM_HAS_DOUBLE_RUNS         load_double_runs(first, stride): load_runs from `first` and from 16
+//                               bytes on, in half as many loads
 //   VLM_HAS_BF16                dot_bf16(sums, a, b), and to_bf16(first, second)
 //   VLM_HAS_WORD_OPERANDS       dot_word<i>(sums, w, a): dot_int8 with word i of `a` in every lane.
 //                               It may read the whole 16 bytes that hold that word
