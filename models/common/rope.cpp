@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "loaders/text.h"
+#include "models/common/lost_rope.h"
 #include "models/common/settings.h"
 
 namespace vlm::models {
@@ -203,11 +204,13 @@ ScaledRope from_gguf(Binder tensors, const DecoderLayout& layout, Index turned, 
   rope.attention_factor *= read_positive(config, key("scaling.attn_factor"), 1);
 
   // The converter turns Llama 3's rule into a divisor for each pair.
-  if (const std::string name = "rope_freqs.weight"; tensors.has(name)) {
-    slow_down(rope, divisors(name), config, name);
+  if (const std::string llama3 = "rope_freqs.weight"; tensors.has(llama3)) {
+    slow_down(rope, divisors(llama3), config, llama3);
   }
-  if (const std::string name = "rope_factors_short.weight";
-      type == "longrope" || tensors.has(name)) {
+  const std::string name = "rope_factors_short.weight";
+  if (const auto lost = lost_rope_factors(config); !lost.empty() && !tensors.has(name)) {
+    slow_down(rope, lost, config, name);
+  } else if (type == "longrope" || tensors.has(name)) {
     const std::vector<float> short_divisors = divisors(name);
     scale_as_longrope(rope, short_divisors, divisors("rope_factors_long.weight"),
                       context > trained(), config);

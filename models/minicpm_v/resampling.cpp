@@ -47,13 +47,6 @@ Front bind_gguf_front(const VisionSource& source) {
          "was published with the model",
          keys.source(), decoder.source(), front.version.number, front.version.decoder);
   }
-  if (front.version.number == "4.0" &&
-      source.decoder.find_tensor("rope_factors_short.weight") == nullptr) {
-    fail(ErrorCode::BadModel,
-         "{} lacks rope_factors_short.weight, without which MiniCPM-V 4.0 gives other answers than "
-         "its makers'; use the model's safetensors",
-         decoder.source());
-  }
   // Any special token that a prompt does not otherwise hold will do: its embedding is replaced.
   if (!has_special_token(decoder, front.slicing.placeholder)) {
     front.slicing.placeholder = "<|endoftext|>";

@@ -92,11 +92,7 @@ def test_a_resampler_converted_by_llama_cpp(vlm_run, tmp_path, name):
     converter.convert([folder / "model", "--outtype", "f16", "--outfile", tmp_path / "model.gguf"])
     picture = draw_picture(tmp_path, 449, 449)
     prompt = reference.prompt([picture], QUESTION)
-    paths = [folder, tmp_path / "model.gguf"]
-    if name == "4.0":
-        # The converter declares LongRoPE for a Llama, but leaves out its factors.
-        assert "rope_factors_short" in vlm_run.failure("-m", paths.pop(), "-p", QUESTION)
-    for path in paths:
+    for path in [folder, tmp_path / "model.gguf"]:
         assert largest_error(reference.llm, prompt, ask(vlm_run, path, picture)) <= EXACT_TOLERANCE
 
 

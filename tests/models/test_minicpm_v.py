@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support.minicpm_v import VERSIONS, MiniCpmV, cut
+from support.minicpm_v import LONG_ROPE, VERSIONS, MiniCpmV, cut
 from support.references import (
     EXACT,
     EXACT_TOLERANCE,
@@ -96,8 +96,11 @@ def test_other_version(vlm_run, tmp_path, name):
         assert largest_error(reference.llm, prompt, answer) <= EXACT_TOLERANCE, folder.name
 
 
-def test_4_0_without_its_rope_factors_is_refused(vlm_run, tmp_path):
+def test_4_0_gets_back_the_rope_factors_that_its_gguf_lacks(vlm_run, tmp_path):
     reference = MiniCpmV("4.0")
+    pictures = [draw_picture(tmp_path, 100, 80)]
     reference.llm.config.rope_parameters = {"rope_type": "default", "rope_theta": 1e4}
-    error = vlm_run.failure("-m", reference.save_gguf(tmp_path), "-p", QUESTION)
-    assert "rope_factors_short" in error
+    answer = ask(vlm_run, reference.save_gguf(tmp_path), pictures)
+    reference.llm.config.rope_parameters = LONG_ROPE
+    prompt = reference.prompt(pictures, QUESTION)
+    assert largest_error(reference.llm, prompt, answer) <= EXACT_TOLERANCE

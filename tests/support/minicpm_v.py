@@ -46,24 +46,30 @@ class Version:
     decoder_settings: dict[str, Any] = field(default_factory=dict)
 
 
-def long_rope(pairs: int) -> dict[str, Any]:
-    factors = [1 + pair / 2 for pair in range(pairs)]
-    return {
-        "rope_type": "longrope",
-        "rope_theta": 1e4,
-        "factor": 1.0,
-        "short_factor": factors,
-        "long_factor": factors,
-        "original_max_position_embeddings": 8200,
-    }
-
+# From config.json of openbmb/MiniCPM-V-4.
+ROPE_FACTORS = """
+    0.9977997 1.0146583 1.034968 1.05942925 1.0888815 1.12433014 1.166977 1.2182568
+    1.2798772 1.3538667 1.4426259 1.54898534 1.6762658 1.8283408 2.0096956 2.225479
+    2.4815364 2.784416 3.1413289 3.5600478 4.0487194 4.6155695 5.2684819 6.0144386
+    6.85883 7.8046683 8.8517687 9.996005 11.228766 12.5367576 13.902258 15.303885
+    16.717838 18.119465 19.484965 20.792957 22.025718 23.169954 24.217055 25.162893
+    26.007284 26.75324 27.406153 27.973003 28.461675 28.880394 29.237307 29.540186
+    29.796244 30.012027 30.193382 30.345457 30.4727375 30.579097 30.667856 30.741846
+    30.803466 30.854746 30.897393 30.93284 30.962294 30.986755 31.007065 31.023923
+"""
+LONG_ROPE = {
+    "rope_type": "longrope",
+    "rope_theta": 1e4,
+    "factor": 1.0,
+    "original_max_position_embeddings": 8200,
+} | {f"{kind}_factor": list(map(float, ROPE_FACTORS.split())) for kind in ("short", "long")}
 
 VERSIONS = {
     "2.5": Version("minicpmv", None, 2, "llama", queries=96),
     "2.6": Version("minicpmv", 2.6, 3, "qwen2"),
     "o-2.6": Version("minicpmo", 2.6, 4, "qwen2"),
     "4.0": Version(
-        "minicpmv", 4.0, 5, "llama", 64, {"head_dim": 128, "rope_parameters": long_rope(64)}
+        "minicpmv", 4.0, 5, "llama", 64, {"head_dim": 128, "rope_parameters": LONG_ROPE}
     ),
     "4.5": Version("minicpmv", 4.5, 6, "qwen3"),
     "o-4.5": Version("minicpmo", "4.5", 100045, "qwen3"),
