@@ -7,6 +7,7 @@ from safetensors.torch import load_file
 from support.quantizers import packed, scaled
 from support.quantizers.checkpoints import copy_with, quantize_modules
 from support.quantizers.samples import RECIPES, WIDTH, Sample
+from support.quantizers.writer import writer_or_skip
 from support.random_models import save_text_model
 from support.references import (
     EXACT,
@@ -78,13 +79,6 @@ def as_mlx_vlm_saves(tensors):
         renamed = renamed.replace("lm_head", "language_model.lm_head")
         saved[renamed] = tensor.movedim(1, -1) if tensor.ndim == 4 else tensor
     return saved
-
-
-def writer_or_skip(make, *args, **keys):
-    try:
-        return make(*args, **keys)
-    except ImportError as error:
-        pytest.skip(f"{error}: see tests/support/quantizers/requirements.txt")
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import pytest
 import torch
 
 Parts = dict[str, torch.Tensor]
@@ -33,3 +34,10 @@ def ranges(weight: torch.Tensor, groups: torch.Tensor) -> tuple[torch.Tensor, to
     index = groups.long().expand_as(weight)
     least = empty.scatter_reduce(1, index, weight, "amin")
     return least, empty.scatter_reduce(1, index, weight, "amax")
+
+
+def writer_or_skip(make: Callable[..., Writer], *args: Any) -> Writer:
+    try:
+        return make(*args)
+    except ImportError as error:
+        pytest.skip(f"{error}: see tests/support/quantizers/requirements.txt")
