@@ -56,7 +56,7 @@ struct Band {
     const Index row_bits = awq ? 4 : 32;
     const Index run_bytes = round_up(end - first, lanes) * row_bits / 8;
     const std::byte* start = weights.data + (weights.first_row + first) * row_bits / 8;
-    const Index step = awq ? kLongestStep : 4 * kLongestStep;
+    const Index step = awq ? kLongestStep : 2 * kLongestStep;
     const bool whole_vectors =
         awq && weights.first_row % 8 == 0 && columns_per_scale(weights) == 32;
     for (Index col = 0; col < weights.cols; col += step) {
