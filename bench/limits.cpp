@@ -4,11 +4,11 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 
 #include "base/cpu.h"
 #include "bench/stopwatch.h"
 #include "kernels/attention/kernels.h"
-#include "kernels/bandwidth.h"
 #include "kernels/probes.h"
 
 namespace vlm::bench {
@@ -34,11 +34,20 @@ const Limits& limits_of(kernels::Compute& compute) {
     compute.run([&] {
       std::ranges::transform(compute.table().probes.multiply, limits.operations_per_second.begin(),
                              [&](auto multiply) { return measure_arithmetic(compute, multiply); });
-      constexpr Index kBeyondCaches = Index{1} << 30;
-      limits.bytes_per_second = kernels::measure_bandwidth(compute, kBeyondCaches, 16);
     });
   }
   return limits;
+}
+
+const kernels::BandwidthProbe& bandwidth_probe(kernels::Compute& compute) {
+  constexpr Index kBeyondCaches = Index{1} << 30;
+  static std::pair<std::string_view, int> team;
+  static std::optional<kernels::BandwidthProbe> probe;
+  if (const std::pair wanted(compute.isa(), compute.threads()); !probe || team != wanted) {
+    probe.emplace(compute, kBeyondCaches, 16);
+    team = wanted;
+  }
+  return *probe;
 }
 
 void print_limits(int threads) {
@@ -53,9 +62,11 @@ void print_limits(int threads) {
     }
     kernels::Compute compute(threads, kernels::Precision::Fast, isa);
     const Limits& limits = limits_of(compute);
+    double bandwidth = 0;
+    compute.run([&] { bandwidth = bandwidth_probe(compute).best(); });
     fmt::print("{:14}{:12.0f}{:>12}{:12.0f}{:12.1f}\n", isa.name, limits.of(F32) / 1e9,
                isa.table.attention.has_bf16 ? fmt::format("{:.0f}", limits.of(Bf16) / 1e9) : "-",
-               limits.of(Int8) / 1e9, limits.bytes_per_second / 1e9);
+               limits.of(Int8) / 1e9, bandwidth / 1e9);
   }
 }
 

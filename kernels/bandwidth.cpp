@@ -1,36 +1,43 @@
 #include "kernels/bandwidth.h"
 
-#include <algorithm>
 #include <chrono>
 
 #include "kernels/probes.h"
 
 namespace vlm::kernels {
+namespace {
 
-double measure_bandwidth(Compute& compute, Index bytes, int rounds) {
-  constexpr Index kPiecesPerThread = 32;
-  constexpr Index kPage = 4096;
-  const Index pieces = kPiecesPerThread * compute.threads();
-  const Index piece_bytes = round_up(ceil_div(bytes, pieces), kPage);
-  Buffer<std::byte> memory(pieces * piece_bytes);
-  const auto piece_at = [&](Index piece) { return memory.data() + piece * piece_bytes; };
+constexpr Index kPiecesPerThread = 32;
+constexpr Index kPage = 4096;
+
+}  // namespace
+
+BandwidthProbe::BandwidthProbe(Compute& compute, Index bytes, int rounds)
+    : pieces_(kPiecesPerThread * compute.threads()),
+      piece_bytes_(round_up(ceil_div(bytes, pieces_), kPage)),
+      memory_(pieces_ * piece_bytes_) {
   // Until a page is written, it is the system's one page of zeros.
-  compute.parallel_for("write", pieces, [&](Index piece, int /*worker*/) {
-    for (Index at = 0; at < piece_bytes; at += kPage) piece_at(piece)[at] = std::byte{1};
+  compute.parallel_for("write", pieces_, [&](Index piece, int /*worker*/) {
+    std::byte* first = memory_.data() + piece * piece_bytes_;
+    for (Index at = 0; at < piece_bytes_; at += kPage) first[at] = std::byte{1};
   });
-
-  double best = 0;
   for (int round = 0; round < rounds; ++round) {
     // CPUs differ in how many streams it takes to fill their queues.
     const Index streams = Index{8} >> (round % 4);
-    const auto start = std::chrono::steady_clock::now();
-    compute.parallel_for("read", pieces, [&](Index piece, int /*worker*/) {
-      compute.table().probes.read(piece_at(piece), piece_bytes, streams);
-    });
-    const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
-    best = std::max(best, static_cast<double>(memory.size()) / taken.count());
+    if (const double rate = measure(compute, streams); rate > best_) {
+      best_ = rate;
+      best_streams_ = streams;
+    }
   }
-  return best;
+}
+
+double BandwidthProbe::measure(Compute& compute, Index streams) const {
+  const auto start = std::chrono::steady_clock::now();
+  compute.parallel_for("read", pieces_, [&](Index piece, int /*worker*/) {
+    compute.table().probes.read(memory_.data() + piece * piece_bytes_, piece_bytes_, streams);
+  });
+  const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
+  return static_cast<double>(memory_.size()) / taken.count();
 }
 
 }  // namespace vlm::kernels

@@ -80,7 +80,7 @@ vlm_status vlm_measure_bandwidth(int32_t threads, double* bytes_per_second) {
     // On a thread of its own, so that OpenMP leaves no team attached to the caller's.
     std::async(std::launch::async, [&] {
       kernels::Compute compute(threads, kernels::Precision::Fast);
-      compute.run([&] { result = vlm::kernels::measure_bandwidth(compute, bytes, kRounds); });
+      compute.run([&] { result = vlm::kernels::BandwidthProbe(compute, bytes, kRounds).best(); });
     }).get();
   });
 }
