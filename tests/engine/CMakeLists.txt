@@ -1,5 +1,6 @@
 add_subdirectory(text)
 add_subdirectory(inspection)
+add_subdirectory(schema)
 
 vlm_add_module(tiny_model SOURCES tiny_model.cpp USES vlm_base)
 
