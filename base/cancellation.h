@@ -11,7 +11,7 @@ namespace vlm {
 /// spares the tokenizer, the decoders and each family's image plan a parameter to pass along.
 class CancellationScope {
  public:
-  /// It borrows `cancelled`, which must not throw.
+  /// It borrows `cancelled`, which must not throw, must be thread-safe, and stays true once it is.
   explicit CancellationScope(const FunctionRef<bool()>& cancelled)
       : outer_(std::exchange(innermost, &cancelled)) {}
   explicit CancellationScope(FunctionRef<bool()>&&) = delete;
@@ -21,6 +21,8 @@ class CancellationScope {
 
   /// For a callback of a C library, which no exception may leave.
   static bool is_cancelled() { return innermost != nullptr && (*innermost)(); }
+  /// For threads that a codec starts. Null outside any scope.
+  static const FunctionRef<bool()>* current() { return innermost; }
 
  private:
   static inline thread_local const FunctionRef<bool()>* innermost = nullptr;

@@ -8,11 +8,11 @@ vlm_add_module(engine
   PRIVATE_USES nlohmann_json::nlohmann_json)
 target_include_directories(vlm_engine
   PUBLIC ${PROJECT_SOURCE_DIR}/include
-  PRIVATE ${xxhash_INCLUDE_DIRS})
+  PRIVATE ${vlm_xxhash_INCLUDE_DIRS})
 
 add_library(vlm SHARED c_api.cpp)
 add_library(vlm::vlm ALIAS vlm)
-target_include_directories(vlm PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(vlm PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_definitions(vlm PRIVATE VLM_VERSION="${PROJECT_VERSION}")
 target_link_libraries(vlm PRIVATE vlm_engine)
 # nodelete: OpenMP's threads may still be in this code, or in libgomp's, when a host unloads it.

@@ -31,19 +31,26 @@ namespace {
 
 constexpr std::array kIsas {
   Isa{"portable", portable::kTable, [] { return true; }},
-#if defined(__x86_64__)
+#if defined(VLM_HAS_AVX2)
       Isa{"avx2", avx2::kTable, [] { return cpu_features().avx2; }},
+#endif
+#if defined(VLM_HAS_AVXVNNI)
       Isa{"avxvnni", avxvnni::kTable, [] { return cpu_features().avx_vnni; }},
+#endif
+#if defined(VLM_HAS_AVX512)
       Isa{"avx512-vnni", avx512_vnni::kTable, [] { return cpu_features().avx512; }},
       Isa{"avx512-bf16", avx512_bf16::kTable, [] { return cpu_features().avx512_bf16; }},
+#endif
+#if defined(VLM_HAS_AMX)
       // It has passed on emulated tiles only, so it is not yet a default.
       Isa{"amx", amx::kTable, [] { return cpu_features().amx && request_amx_permission(); }, false},
+#endif
 #if defined(VLM_EMULATE_TILES)
       Isa{"emulated-amx-portable", emulated_amx_portable::kTable, [] { return true; }, false},
       Isa{"emulated-amx-avx512", emulated_amx_avx512::kTable,
           [] { return cpu_features().avx512_bf16; }, false},
 #endif
-#elif defined(__aarch64__)
+#if defined(VLM_HAS_NEON)
       Isa{"neon-plain", neon_plain::kTable, [] { return true; }},
       Isa{"neon-dotprod", neon_dotprod::kTable, [] { return cpu_features().neon_dotprod; }},
       Isa{"neon-i8mm", neon_i8mm::kTable, [] { return cpu_features().neon_i8mm; }},

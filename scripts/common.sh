@@ -29,7 +29,7 @@ install_packages() {
 }
 
 library_packages=(libfmt-dev libheif-dev libjpeg62-turbo-dev libpcre2-dev libpng-dev libstb-dev
-  libtiff-dev libutf8proc-dev libwebp-dev libxxhash-dev nlohmann-json3-dev)
+  libtiff-dev libutf8proc-dev libwebp-dev libxxhash-dev nlohmann-json3-dev zlib1g-dev)
 
 install_build_packages() {
   install_packages ca-certificates cmake g++ ninja-build pkgconf poppler-utils \

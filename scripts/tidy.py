@@ -43,6 +43,8 @@ def main() -> int:
     # A kernel is compiled once for each ISA, and clang-tidy would check it as many times.
     database = json.loads((build / "compile_commands.json").read_text())
     entries = list({entry["file"]: entry for entry in database}.values())
+    # Qt's build writes sources of its own.
+    entries = [entry for entry in entries if build.resolve() not in Path(entry["file"]).parents]
     folder = build / "tidy"
     folder.mkdir(exist_ok=True)
     (folder / "compile_commands.json").write_text(json.dumps(entries))

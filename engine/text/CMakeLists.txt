@@ -37,4 +37,4 @@ vlm_add_module(text
     unicode.cpp
     vocabulary.cpp
   USES vlm_base
-  PRIVATE_USES vlm_loaders nlohmann_json::nlohmann_json PkgConfig::pcre2 PkgConfig::utf8proc)
+  PRIVATE_USES vlm_loaders nlohmann_json::nlohmann_json PkgConfig::vlm_pcre2 PkgConfig::vlm_utf8proc)

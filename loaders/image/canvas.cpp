@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/cancellation.h"
+
 namespace vlm::loaders {
 namespace {
 
@@ -31,6 +33,7 @@ void Canvas::append(MatrixView<const std::uint8_t> lines, PixelLayout layout) {
   }
   const Index line_bytes = lines.cols / bytes_per_pixel(layout) * kPixel;
   for (Index first = 0; first < lines.rows; first += kBandLines) {
+    throw_if_cancelled();
     auto band = lines.slice_rows(first, std::min(kBandLines, lines.rows - first));
     if (layout != PixelLayout::Rgb) {
       const MatrixView<std::uint8_t> rgb{converted_.reserve(band.rows * line_bytes), band.rows,

@@ -1,9 +1,12 @@
 #include "loaders/image/decode.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
-#include <string>
+#include <string_view>
 #include <utility>
+#include <vector>
 
 #include "base/error.h"
 #include "loaders/image/decoders/decoder.h"
@@ -13,32 +16,37 @@ namespace {
 
 struct DecoderEntry {
   ImageFormat format;
-  std::unique_ptr<ImageDecoder> (*make)(const ImageSource&);
+  std::unique_ptr<ImageDecoder> (*make)(const ImageSource&);  ///< Null if the build left it out.
 };
 
 constexpr auto kDecoders = std::to_array<DecoderEntry>({
     {ImageFormat::Jpeg, make_jpeg_decoder},
     {ImageFormat::Png, make_png_decoder},
-    {ImageFormat::WebP, make_webp_decoder},
-    {ImageFormat::Tiff, make_tiff_decoder},
-    {ImageFormat::Heic, make_heif_decoder},
-    {ImageFormat::Avif, make_heif_decoder},
-    {ImageFormat::Gif, make_gif_decoder},
-    {ImageFormat::Bmp, make_bmp_decoder},
+    {ImageFormat::WebP, VLM_WITH_WEBP ? make_webp_decoder : nullptr},
+    {ImageFormat::Tiff, VLM_WITH_TIFF ? make_tiff_decoder : nullptr},
+    {ImageFormat::Heic, VLM_WITH_HEIF ? make_heif_decoder : nullptr},
+    {ImageFormat::Avif, VLM_WITH_HEIF ? make_heif_decoder : nullptr},
+    {ImageFormat::Gif, VLM_WITH_GIF ? make_gif_decoder : nullptr},
+    {ImageFormat::Bmp, VLM_WITH_BMP ? make_bmp_decoder : nullptr},
 });
 
 [[noreturn]] void fail_unknown_format() {
-  std::string names;
+  std::vector<std::string_view> names;
   for (const DecoderEntry& entry : kDecoders) {
-    if (!names.empty()) names += &entry == &kDecoders.back() ? " or " : ", ";
-    names += format_name(entry.format);
+    if (entry.make != nullptr) names.push_back(format_name(entry.format));
   }
-  fail(ErrorCode::BadImage, "the data is not an image; use {}", names);
+  fail(ErrorCode::BadImage, "the data is not an image; use {} or {}",
+       fmt::join(names.begin(), names.end() - 1, ", "), names.back());
 }
 
 std::unique_ptr<ImageDecoder> make_decoder(const ImageSource& source) {
   const auto* entry = std::ranges::find(kDecoders, source.format, &DecoderEntry::format);
   if (entry == kDecoders.end()) fail_unsupported(source.format);
+  if (entry->make == nullptr) {
+    fail(ErrorCode::Unsupported,
+         "this build of vlm has no {} decoder; convert the image to PNG or JPEG",
+         format_name(source.format));
+  }
   return entry->make(source);
 }
 

@@ -10,13 +10,22 @@ namespace vlm::loaders {
 /// The order and meaning of a pixel's 8-bit samples.
 enum class PixelLayout {
   Rgb,
+  Rgbx,  ///< The fourth sample is ignored.
   Rgba,
   PremultipliedRgba,
+  Bgr,
+  Bgrx,
+  Bgra,
+  PremultipliedBgra,
+  Gray,
   Cmyk,
   InvertedCmyk,  ///< 255 means no ink, as in Adobe's JPEG files.
 };
 
-constexpr Index bytes_per_pixel(PixelLayout layout) { return layout == PixelLayout::Rgb ? 3 : 4; }
+constexpr Index bytes_per_pixel(PixelLayout layout) {
+  if (layout == PixelLayout::Gray) return 1;
+  return layout == PixelLayout::Rgb || layout == PixelLayout::Bgr ? 3 : 4;
+}
 
 /// Fills `rgb` from as many pixels of `lines`, laying transparency over white. Rounds as Pillow's
 /// convert() and alpha_composite() do.

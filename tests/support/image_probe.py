@@ -37,8 +37,10 @@ class ImageProbe:
         self._process.communicate()
         self._stderr.close()
 
-    def decode(self, file: bytes, page: int = 0, resize: tuple = ("none", 0, 0)) -> Decoded:
-        request = " ".join(map(str, [len(file), page, *resize]))
+    def decode(
+        self, file: bytes, page: int = 0, resize: tuple = ("none", 0, 0), cancel_at: int = 0
+    ) -> Decoded:
+        request = " ".join(map(str, [len(file), page, *resize, cancel_at]))
         self._process.stdin.write(request.encode() + b"\n" + file)
         self._process.stdin.flush()
         status, _, reply = self._process.stdout.readline().decode().strip().partition(" ")

@@ -40,7 +40,7 @@ class BmpDecoder final : public ImageDecoder {
     if (bytes_.size() < kInfoSizeField + info_size_) fail_damaged(ImageFormat::Bmp, kEndsEarly);
     const bool os2 = info_size_ == kOs2Info;
     const std::uint32_t width = field(kWidthField, os2 ? 2 : 4);
-    signed_height_ =
+    const Index signed_height =
         static_cast<std::int32_t>(os2 ? field(kOs2HeightField, 2) : field(kHeightField, 4));
     bits_ = field(os2 ? kOs2BitsField : kBitsField, 2);
     compression_ = os2 ? kUncompressed : field(kCompressionField, 4);
@@ -54,21 +54,29 @@ class BmpDecoder final : public ImageDecoder {
     if (std::ranges::count(std::array{1U, 4U, 8U, 16U, 24U, 32U}, bits_) == 0) {
       fail_unsupported(ImageFormat::Bmp, "an unusual bit depth");
     }
-    header_ = {width, std::abs(Index{signed_height_})};
+    top_first_ = signed_height < 0;
+    header_ = {width, std::abs(signed_height)};
     return header_;
   }
 
   void read_pixels(Canvas& canvas) override {
     const std::size_t offset = field(kPixelOffsetField, 4);
-    const std::size_t size = ceil_div(header_.width * bits_, 32) * 4 * header_.height;
+    const Index stride = ceil_div(header_.width * bits_, 32) * 4;
     if (offset < kInfoSizeField + info_size_ + (has_palette() ? 1 : 0)) {
       fail_damaged(ImageFormat::Bmp, "its pixels overlap its header or palette");
     }
-    if (offset + size > bytes_.size()) fail_damaged(ImageFormat::Bmp, kEndsEarly);
-    std::vector<std::byte> file = version4_header(offset);
-    const auto pixels = bytes_.subspan(offset, size);
-    file.insert(file.end(), pixels.begin(), pixels.end());
-    decode_with_stb(file, ImageFormat::Bmp, header_, canvas);
+    if (offset + stride * header_.height > bytes_.size()) {
+      fail_damaged(ImageFormat::Bmp, kEndsEarly);
+    }
+    // stb_image cannot be interrupted, so it gets each band as a file of its own.
+    for (Index top = 0; top < header_.height; top += Canvas::kBandLines) {
+      const Index lines = std::min(Canvas::kBandLines, header_.height - top);
+      const Index first_stored = top_first_ ? top : header_.height - top - lines;
+      const auto pixels = bytes_.subspan(offset + first_stored * stride, lines * stride);
+      std::vector<std::byte> file = version4_header(offset, lines);
+      file.insert(file.end(), pixels.begin(), pixels.end());
+      decode_with_stb(file, ImageFormat::Bmp, {header_.width, lines}, canvas);
+    }
   }
 
  private:
@@ -88,7 +96,7 @@ class BmpDecoder final : public ImageDecoder {
 
   /// All that precedes the pixels, in the one form that stb_image always reads rightly. It misreads
   /// OS/2's and Photoshop's headers, short palettes, and a gap before the pixels.
-  std::vector<std::byte> version4_header(std::size_t pixel_offset) const {
+  std::vector<std::byte> version4_header(std::size_t pixel_offset, Index lines) const {
     constexpr std::size_t kPalette = kInfoSizeField + kVersion4Info;
     const std::size_t colors = has_palette() ? std::size_t{1} << bits_ : 0;
     std::vector<std::byte> header(kPalette + 4 * colors);
@@ -99,7 +107,7 @@ class BmpDecoder final : public ImageDecoder {
     put(kPixelOffsetField, 4, header.size());
     put(kInfoSizeField, 4, kVersion4Info);
     put(kWidthField, 4, header_.width);
-    put(kHeightField, 4, signed_height_);
+    put(kHeightField, 4, top_first_ ? -lines : lines);
     put(kPlanesField, 2, 1);
     put(kBitsField, 2, bits_);
     put(kCompressionField, 4, bits_ == 32 ? kBitFields : compression_);
@@ -116,7 +124,7 @@ class BmpDecoder final : public ImageDecoder {
   std::span<const std::byte> bytes_;
   ImageHeader header_;
   std::uint32_t info_size_ = 0;
-  std::int32_t signed_height_ = 0;  ///< Negative if the top line comes first.
+  bool top_first_ = false;
   std::uint32_t bits_ = 0;
   std::uint32_t compression_ = kUncompressed;
 };

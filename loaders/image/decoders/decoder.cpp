@@ -1,5 +1,6 @@
 #include "loaders/image/decoders/decoder.h"
 
+#include "base/cancellation.h"
 #include "base/error.h"
 
 namespace vlm::loaders {
@@ -10,6 +11,7 @@ std::string_view first_line(std::string_view text) { return text.substr(0, text.
 }  // namespace
 
 void fail_damaged(ImageFormat format, std::string_view detail) {
+  throw_if_cancelled();
   fail(ErrorCode::BadImage, "the {} image is damaged or cut short ({}); copy or save it again",
        format_name(format), first_line(detail));
 }

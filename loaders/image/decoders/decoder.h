@@ -50,7 +50,8 @@ std::unique_ptr<ImageDecoder> make_webp_decoder(const ImageSource& source);
 
 inline constexpr const char* kEndsEarly = "the file ends early";
 
-/// `detail` is the codec's own account.
+/// `detail` is the codec's own account. A codec is cancelled by denying it its input, which it
+/// takes for damage, so after a cancellation this throws Cancelled instead.
 [[noreturn]] void fail_damaged(ImageFormat format, std::string_view detail);
 /// `feature` completes "images with ...".
 [[noreturn]] void fail_unsupported(ImageFormat format, std::string_view feature);

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <vector>
 
+#include "base/cancellation.h"
 #include "base/error.h"
 #include "loaders/image/bytes.h"
 #include "loaders/image/decoders/decoder.h"
@@ -13,19 +14,57 @@
 namespace vlm::loaders {
 namespace {
 
+/// libheif has no way to cancel, but it asks for each tile of a grid just before decoding it.
+struct Input {
+  std::span<const std::byte> bytes;
+  std::int64_t position = 0;
+  /// Tiles are decoded on libheif's own threads.
+  const FunctionRef<bool()>* cancelled = CancellationScope::current();
+
+  bool is_cancelled() const { return cancelled != nullptr && (*cancelled)(); }
+  static Input& of(void* user) { return *static_cast<Input*>(user); }
+};
+
+constexpr heif_reader kReader{
+    .reader_api_version = 1,
+    .get_position = [](void* user) { return Input::of(user).position; },
+    .read =
+        [](void* out, std::size_t size, void* user) {
+          Input& input = Input::of(user);
+          if (text_at(input.bytes, input.position).copy(static_cast<char*>(out), size) < size) {
+            return 1;
+          }
+          input.position += static_cast<std::int64_t>(size);
+          return 0;
+        },
+    .seek =
+        [](std::int64_t position, void* user) {
+          Input& input = Input::of(user);
+          if (position < 0 || position > std::ssize(input.bytes)) return 1;
+          input.position = position;
+          return 0;
+        },
+    .wait_for_file_size =
+        [](std::int64_t size, void* user) {
+          const Input& input = Input::of(user);
+          return size > std::ssize(input.bytes) || input.is_cancelled()
+                     ? heif_reader_grow_status_size_beyond_eof
+                     : heif_reader_grow_status_size_reached;
+        },
+};
+
 /// HEIC and AVIF. The container states the rotation, mirroring and crop, and libheif applies them.
 /// An EXIF orientation only repeats that, and must not be applied again.
 class HeifDecoder final : public ImageDecoder {
  public:
-  explicit HeifDecoder(const ImageSource& source) : source_(source) {
+  explicit HeifDecoder(const ImageSource& source) : source_(source), input_{source.bytes} {
     static std::once_flag initialized;
     std::call_once(initialized, heif_init, nullptr);
     context_.reset(heif_context_alloc());
   }
 
   ImageHeader read_header() override {
-    check(heif_context_read_from_memory_without_copy(context_.get(), source_.bytes.data(),
-                                                     source_.bytes.size(), nullptr));
+    check(heif_context_read_from_reader(context_.get(), &kReader, &input_, nullptr));
     heif_image_handle* primary = nullptr;
     check(heif_context_get_primary_image_handle(context_.get(), &primary));
     handle_.reset(primary);
@@ -105,6 +144,7 @@ class HeifDecoder final : public ImageDecoder {
   }
 
   ImageSource source_;
+  Input input_;
   Owned<heif_context, heif_context_free> context_;
   Owned<heif_image_handle, heif_image_handle_release> handle_;
 };

@@ -7,6 +7,7 @@
 #include <jerror.h>
 // clang-format on
 
+#include "base/cancellation.h"
 #include "loaders/image/bytes.h"
 #include "loaders/image/decoders/decoder.h"
 #include "loaders/image/decoders/error_trap.h"
@@ -114,6 +115,7 @@ class JpegDecoder final : public ImageDecoder {
 
   static void on_progress(j_common_ptr jpeg) {
     if (self(jpeg).jpeg_.input_scan_number > kMaxScans) self(jpeg).trap_.spring("too many scans");
+    if (CancellationScope::is_cancelled()) self(jpeg).trap_.spring(kEndsEarly);
   }
 
   std::span<const std::byte> bytes_;

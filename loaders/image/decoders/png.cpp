@@ -4,6 +4,7 @@
 #include <cstring>
 #include <new>
 
+#include "base/cancellation.h"
 #include "loaders/image/decoders/decoder.h"
 #include "loaders/image/decoders/error_trap.h"
 #include "loaders/image/decoders/png_metadata.h"
@@ -65,7 +66,7 @@ class PngDecoder final : public ImageDecoder {
  private:
   static void on_read(png_structp png, png_bytep out, std::size_t size) {
     auto& unread = *static_cast<std::span<const std::byte>*>(png_get_io_ptr(png));
-    if (size > unread.size()) png_error(png, kEndsEarly);
+    if (size > unread.size() || CancellationScope::is_cancelled()) png_error(png, kEndsEarly);
     std::memcpy(out, unread.data(), size);
     unread = unread.subspan(size);
   }

@@ -1,11 +1,12 @@
 #include "loaders/image/decoders/png_metadata.h"
 
+#include <zlib.h>
+
 #include <charconv>
 #include <string>
 #include <vector>
 
 #include "loaders/image/bytes.h"
-#include "loaders/image/decoders/stb.h"
 
 namespace vlm::loaders {
 namespace {
@@ -22,16 +23,26 @@ std::string_view after(std::string_view text, char separator, int count) {
   return text;
 }
 
+/// Empty if the zlib stream is damaged or too long.
+std::string inflate_text(std::string_view stream) {
+  std::string text(kMostTextBytes, '\0');
+  uLongf size = text.size();
+  const int status = uncompress(reinterpret_cast<Bytef*>(text.data()), &size,
+                                reinterpret_cast<const Bytef*>(stream.data()), stream.size());
+  text.resize(status == Z_OK ? size : 0);
+  return text;
+}
+
 struct TextChunk {
   std::string_view type;
   std::string_view data;  ///< What follows the keyword.
 
   std::string text() const {
     if (type == "tEXt" || data.size() < 2) return std::string(data);
-    if (type == "zTXt") return inflate_with_stb(data.substr(1), kMostTextBytes);
+    if (type == "zTXt") return inflate_text(data.substr(1));
     // iTXt has a flag and a method of compression, a language and a translated keyword.
     const std::string_view stored = after(data.substr(2), '\0', 2);
-    return data[0] == '\0' ? std::string(stored) : inflate_with_stb(stored, kMostTextBytes);
+    return data[0] == '\0' ? std::string(stored) : inflate_text(stored);
   }
 };
 

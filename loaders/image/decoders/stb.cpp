@@ -8,10 +8,11 @@
 #define STB_IMAGE_STATIC
 #define STBI_ONLY_BMP
 #define STBI_ONLY_GIF
-#define STBI_SUPPORT_ZLIB
 #define STBI_NO_LINEAR
 #define STBI_NO_STDIO
 #include <stb_image.h>
+
+#include "base/cancellation.h"
 
 namespace vlm::loaders {
 namespace {
@@ -32,6 +33,7 @@ constexpr stbi_io_callbacks kCallbacks{
     .read =
         [](void* user, char* out, int size) {
           auto& input = *static_cast<Input*>(user);
+          if (CancellationScope::is_cancelled()) input.unread = input.unread.last(0);
           input.overrun |= input.unread.empty();
           const auto taken = input.take(size);
           std::memcpy(out, taken.data(), taken.size());
@@ -56,15 +58,6 @@ void decode_with_stb(std::span<const std::byte> file, ImageFormat format, const 
     fail_damaged(format, "its pixels cannot be decoded");
   }
   canvas.append({rgba.get(), height, header.width * kChannels}, PixelLayout::Rgba);
-}
-
-std::string inflate_with_stb(std::string_view stream, std::size_t most_bytes) {
-  std::string bytes(most_bytes, '\0');
-  const int size =
-      stbi_zlib_decode_buffer(bytes.data(), static_cast<int>(most_bytes), stream.data(),
-                              static_cast<int>(std::min(stream.size(), most_bytes)));
-  bytes.resize(std::max(size, 0));
-  return bytes;
 }
 
 }  // namespace vlm::loaders

@@ -31,10 +31,12 @@ class TiffDecoder final : public ImageDecoder {
   }
 
   void read_pixels(Canvas& canvas) override {
-    if (samples_) {
-      read_blocks(*samples_, canvas);
-    } else {
+    if (!samples_) {
       read_ycbcr(canvas);
+    } else if (has_huge_strips(*samples_)) {
+      read_lines(*samples_, canvas);
+    } else {
+      read_blocks(*samples_, canvas);
     }
   }
 
@@ -68,6 +70,28 @@ class TiffDecoder final : public ImageDecoder {
     }
     const auto photometric = file_.tag<std::uint16_t>(TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISWHITE);
     if (photometric != PHOTOMETRIC_YCBCR) samples_.emplace(file_, photometric);
+  }
+
+  /// libtiff is faster on a whole strip, but cannot be cancelled inside one.
+  bool has_huge_strips(const TiffSamples& samples) const {
+    constexpr tmsize_t kHugeStripBytes = 4 << 20;
+    return TIFFIsTiled(file_.get()) == 0 && samples.planes() == 1 &&
+           TIFFStripSize(file_.get()) > kHugeStripBytes;
+  }
+
+  void read_lines(TiffSamples& samples, Canvas& canvas) {
+    const Index line_bytes = width_ * bytes_per_pixel(samples.layout());
+    Buffer<std::uint8_t> stored(TIFFScanlineSize(file_.get()));
+    Buffer<std::uint8_t> pixels(Canvas::kBandLines * line_bytes);
+    for (Index top = 0; top < height_; top += Canvas::kBandLines) {
+      const MatrixView<std::uint8_t> band{pixels.data(),
+                                          std::min(Canvas::kBandLines, height_ - top), line_bytes};
+      for (Index y = 0; y < band.rows; ++y) {
+        file_.require([&] { return TIFFReadScanline(file_.get(), stored.data(), top + y) > 0; });
+        samples.unpack(stored.data(), 0, width_, band.row(y));
+      }
+      canvas.append(band, samples.layout());
+    }
   }
 
   /// A strip is a tile as wide as the page.

@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <new>
 
+#include "base/cancellation.h"
 #include "loaders/image/bytes.h"
 
 namespace vlm::loaders {
@@ -31,6 +32,7 @@ void TiffFile::fail_with_report() const {
 }
 
 tmsize_t TiffFile::on_read(thandle_t handle, void* out, tmsize_t size) {
+  if (CancellationScope::is_cancelled()) return -1;
   TiffFile& file = self(handle);
   const std::size_t copied =
       text_at(file.bytes_, file.position_).copy(static_cast<char*>(out), size);

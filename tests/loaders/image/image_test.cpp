@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/cancellation.h"
 #include "base/error.h"
 #include "loaders/image/canvas.h"
 #include "loaders/image/decode.h"
@@ -66,6 +67,21 @@ TEST_CASE("raw pixels skip the gap between lines, and transparency becomes white
         Samples{10, 20, 30, 10, 20, 30});
   CHECK_THROWS_MATCHES(Image(data.data(), 2, 2, 7, PixelLayout::Rgba), Error,
                        has_code(ErrorCode::InvalidArgument));
+}
+
+TEST_CASE("each layout of raw pixels gives RGB") {
+  using enum PixelLayout;
+  const auto [layout, rgb] = GENERATE(table<PixelLayout, Samples>({
+      {Rgbx, {10, 20, 30, 1, 2, 3}},
+      {PremultipliedRgba, {214, 224, 234, 1, 2, 3}},
+      {Bgr, {30, 20, 10, 2, 1, 51}},
+      {Bgrx, {30, 20, 10, 3, 2, 1}},
+      {Bgra, {210, 208, 206, 3, 2, 1}},
+      {PremultipliedBgra, {234, 224, 214, 3, 2, 1}},
+      {Gray, {10, 10, 10, 20, 20, 20}},
+  }));
+  const std::array<std::uint8_t, 8> data{10, 20, 30, 51, 1, 2, 3, 255};
+  CHECK(samples_of(Image(data.data(), 2, 1, 2 * bytes_per_pixel(layout), layout)) == rgb);
 }
 
 TEST_CASE("each orientation turns lines upright as they arrive") {
@@ -155,6 +171,17 @@ TEST_CASE("bicubic resizing gives Pillow's values along either axis") {
   CHECK(reds_of(resize(grey_image(from, std::ssize(from)), std::ssize(to), 1, Filter::Bicubic)) ==
         to);
   CHECK(reds_of(resize(grey_image(from, 1), 1, std::ssize(to), Filter::Bicubic)) == to);
+}
+
+TEST_CASE("a large picture is resized in bands, between which it can be cancelled") {
+  const auto [width, height] = GENERATE(table<Index, Index>({{100, 4000}, {6000, 100}}));
+  const Image large(6000, 4000);
+  int polls = 0;
+  const auto on_third_poll = [&] { return ++polls >= 3; };
+  const FunctionRef<bool()> cancelled = on_third_poll;
+  const CancellationScope scope(cancelled);
+  CHECK_THROWS_MATCHES(resize(large, width, height, Filter::Bicubic), Error,
+                       has_code(ErrorCode::Cancelled));
 }
 
 }  // namespace
