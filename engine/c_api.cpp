@@ -170,6 +170,23 @@ vlm_status vlm_engine_clear_caches(vlm_engine* engine) {
   return guarded([&] { usable(engine).cache().clear(); });
 }
 
+vlm_status vlm_engine_request_counts(vlm_engine* engine, int32_t* running, int32_t* waiting) {
+  return guarded([&] {
+    const RequestCounts counts = usable(engine).request_counts();
+    *require(running, "running") = static_cast<int32_t>(counts.running);
+    *require(waiting, "waiting") = static_cast<int32_t>(counts.waiting);
+  });
+}
+
+vlm_status vlm_engine_token_bytes(vlm_engine* engine, int32_t id, const char** bytes,
+                                  size_t* size) {
+  return guarded([&] {
+    const std::string_view found = usable(engine).token_bytes(id);
+    *require(bytes, "bytes") = found.data();
+    *require(size, "size") = found.size();
+  });
+}
+
 vlm_status vlm_cancel_create(vlm_cancel** cancel) {
   return create(cancel, [] { return std::make_unique<vlm_cancel>(); });
 }

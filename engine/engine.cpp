@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include "engine/arguments.h"
+#include "engine/counted.h"
 #include "engine/positions.h"
 #include "engine/row_modes.h"
 #include "engine/text/tokenizer.h"
@@ -91,10 +93,13 @@ Engine::Engine(models::Model model, const vlm_engine_options& options)
 }
 
 Generation Engine::generate(const vlm_request& request) {
+  const Counted call(calls_);
   Caller caller(request);
   const Prompt prompt = make_prompt(request, model_, codec_);
   Order order = make_order(request, prompt, caller);
   Generation generation{.prompt_ids = prompt.ids};
+  std::optional<Counted> tower_user;
+  if (!prompt.images.empty()) tower_user.emplace(scheduler_.tower_users());
   const Index decoded = cut_new_images(prompt, order, caller, generation.image_decode_time);
   if (caller.cancelled()) return generation;
 
@@ -103,6 +108,21 @@ Generation Engine::generate(const vlm_request& request) {
   if (decoded > 0) caller.progress(VLM_PHASE_IMAGE_DECODE, decoded, decoded);
   generation.answer = channel->receive(caller);
   return generation;
+}
+
+RequestCounts Engine::request_counts() const {
+  const Index calls = calls_;
+  // A job stays in the batch for a moment after its caller has left.
+  const Index running = std::min(scheduler_.running(), calls);
+  return {running, calls - running};
+}
+
+std::string_view Engine::token_bytes(TokenId id) {
+  check_range<Index>("a token's id", id, 0, model_.decoder.vocabulary() - 1);
+  std::string bytes;
+  codec_.tokenizer().append_written(id, bytes);
+  const std::scoped_lock lock(token_bytes_mutex_);
+  return token_bytes_.try_emplace(id, std::move(bytes)).first->second;
 }
 
 void Engine::log(vlm_log_level level, const std::string& message) const {
@@ -151,6 +171,15 @@ std::vector<std::string> Engine::stop_strings(const vlm_request& request) const 
   return strings;
 }
 
+Writer Engine::make_writer(const vlm_request& request, const Prompt& prompt, Index most_tokens) {
+  Sampler sampler(sampling(request), request.seed, request.top_logprobs,
+                  model_.decoder.vocabulary());
+  text::ReplyStream reply(codec_.tokenizer(), prompt.ids, stop_strings(request),
+                          check_range("reasoning_budget", request.reasoning_budget, 0, INT32_MAX));
+  return {std::move(sampler), std::move(reply),
+          request.ignore_eos ? std::span<const TokenId>() : end_tokens_, most_tokens};
+}
+
 /// Whatever can refuse the request from its description does so here, before any real work.
 Order Engine::make_order(const vlm_request& request, const Prompt& prompt, const Caller& caller) {
   const Index most_tokens = fit_answer(std::ssize(prompt.ids), request.max_tokens);
@@ -164,12 +193,7 @@ Order Engine::make_order(const vlm_request& request, const Prompt& prompt, const
   Order order{
       .transcript = std::move(transcript),
       .positions = place_rows(prompt, codec_.tokenizer()),
-      .sampler = {sampling(request), request.seed, request.top_logprobs,
-                  model_.decoder.vocabulary()},
-      .output = {codec_.tokenizer(), prompt.ids, stop_strings(request),
-                 check_range("reasoning_budget", request.reasoning_budget, 0, INT32_MAX)},
-      .end_tokens = request.ignore_eos ? std::span<const TokenId>() : end_tokens_,
-      .most_tokens = most_tokens,
+      .writer = make_writer(request, prompt, most_tokens),
       .channel = std::make_shared<Channel>(most_tokens, caller.has_callbacks()),
   };
   if (is_recurrent && cache_.is_on()) order.snapshots = choose_snapshots(outline);

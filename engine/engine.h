@@ -1,6 +1,10 @@
 #pragma once
 
+#include <atomic>
+#include <mutex>
 #include <string>
+#include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "engine/answer.h"
@@ -25,6 +29,11 @@ struct Generation {
   Answer answer;
 };
 
+struct RequestCounts {
+  Index running = 0;
+  Index waiting = 0;
+};
+
 /// A model at work. What a request needs before the tower and the decoder happens on its caller's
 /// thread, so that it overlaps their work for other requests.
 class Engine {
@@ -42,12 +51,16 @@ class Engine {
   vlm_cache_format cache_format() const { return cache_format_; }
   Index context() const { return context_; }
   Cache& cache() { return cache_; }
+  RequestCounts request_counts() const;
+  /// With a control token's spelling. It lives as long as the engine.
+  std::string_view token_bytes(TokenId id);
 
  private:
   void log(vlm_log_level level, const std::string& message) const;
   Index fit_answer(Index prompt_tokens, Index max_tokens) const;
   SamplingOptions sampling(const vlm_request& request) const;
   std::vector<std::string> stop_strings(const vlm_request& request) const;
+  Writer make_writer(const vlm_request& request, const Prompt& prompt, Index most_tokens);
   Order make_order(const vlm_request& request, const Prompt& prompt, const Caller& caller);
   Index cut_new_images(const Prompt& prompt, Order& order, Caller& caller, Clock::duration& time);
 
@@ -62,6 +75,9 @@ class Engine {
   kernels::Compute compute_;
   Cache cache_;
   Gate pixel_gate_;  ///< Bounds how many requests hold decoded pixels, however many are queued.
+  std::atomic<Index> calls_ = 0;  ///< Of generate(), now.
+  std::mutex token_bytes_mutex_;
+  std::unordered_map<TokenId, std::string> token_bytes_;  ///< Of those asked for so far.
   Scheduler scheduler_;
 };
 

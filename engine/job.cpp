@@ -18,7 +18,7 @@ constexpr Index kLeastBranchRows = 2 * kernels::kManyRows;
 
 Job::Job(Order order, models::Sequence sequence, Index width, Cache& cache)
     : order_(std::move(order)), sequence_(std::move(sequence)), width_(width), cache_(cache) {
-  const Index rows = transcript().length() + std::min(order_.most_tokens, kReservedTokens);
+  const Index rows = transcript().length() + std::min(order_.writer.tokens_left(), kReservedTokens);
   order_.transcript.ids.reserve(rows);
   if (!order_.positions.empty()) order_.positions.reserve(rows + 1);
   if (!order_.images.empty()) row_embeddings_.resize(transcript().length());
@@ -113,8 +113,8 @@ void Job::advance(Rows logits, Clock::duration time, Distribution& scratch) {
     report_rows(0);
   }
   if (logits.rows > 0) {
-    append(order_.sampler.choose({logits.data, static_cast<std::size_t>(logits.cols)}, scratch,
-                                 order_.output.due_token()));
+    append(order_.writer.write({logits.data, static_cast<std::size_t>(logits.cols)}, scratch,
+                               *order_.channel));
   }
   const bool is_wanted = !sequence_.is_recurrent() || order_.snapshots.contains(position());
   if (ran_prompt && is_wanted && !ended_) store_prefix();
@@ -150,23 +150,14 @@ void Job::drop_views(JobImage& image) {
   if (views_left() == 0) order_.pixel_permit.reset();
 }
 
-void Job::append(const Sampler::Choice& choice) {
-  order_.transcript.ids.push_back(choice.token);
+void Job::append(TokenId token) {
+  order_.transcript.ids.push_back(token);
   if (!order_.positions.empty()) order_.positions.push_back(next_position(order_.positions.back()));
-  const bool is_end = std::ranges::count(order_.end_tokens, choice.token) > 0;
-  const bool is_full = transcript().length() - transcript().prompt_length() == order_.most_tokens;
-
-  piece_.reasoning.clear();
-  piece_.answer.clear();
-  if (!is_end) order_.output.push(choice.token, piece_);
-  if (is_end || is_full) order_.output.flush(piece_);
-  order_.channel->add_token(choice.token, piece_, choice.logprobs);
-
-  const bool stopped = is_end || order_.output.stopped();
-  if (!stopped && !is_full) return;
+  const std::optional<vlm_finish_reason> reason = order_.writer.finish_reason();
+  if (!reason) return;
   ended_ = true;
   store_prefix();  // First, so that the caller finds the cache settled.
-  order_.channel->finish(stopped ? VLM_FINISH_STOP : VLM_FINISH_LENGTH);
+  order_.channel->finish(*reason);
 }
 
 }  // namespace vlm::engine

@@ -9,9 +9,8 @@
 #include "engine/cache.h"
 #include "engine/channel.h"
 #include "engine/gate.h"
-#include "engine/sampling/sampler.h"
-#include "engine/text/reply_stream.h"
 #include "engine/transcript.h"
+#include "engine/writer.h"
 #include "loaders/image/image.h"
 #include "models/layers/sequence.h"
 #include "models/vision.h"
@@ -36,10 +35,7 @@ struct Order {
   std::set<Index> snapshots;
   std::vector<JobImage> images;
   Gate::Permit pixel_permit;  ///< Held while any image has views.
-  Sampler sampler;
-  text::ReplyStream output;
-  std::span<const TokenId> end_tokens;
-  Index most_tokens = 0;
+  Writer writer;
   std::shared_ptr<Channel> channel;
 };
 
@@ -85,7 +81,7 @@ class Job {
   Index views_left() const;
   void place_embeddings(const JobImage& image);
   void drop_views(JobImage& image);
-  void append(const Sampler::Choice& choice);
+  void append(TokenId token);
 
   Order order_;
   models::Sequence sequence_;
@@ -94,7 +90,6 @@ class Job {
   std::vector<const float*> row_embeddings_;  ///< For each row of a prompt that has images.
   Clock::time_point submitted_at_ = Clock::now();
   PromptProgress progress_;
-  text::ReplyStream::Piece piece_;
   bool ended_ = false;
 };
 

@@ -74,6 +74,7 @@ void Scheduler::run() noexcept {
       if (!job.ended()) job.store_prefix();  // A chat goes on from an answer that was cancelled.
       return true;
     });
+    running_count_ = std::ssize(running_);
   }
 }
 
@@ -86,13 +87,14 @@ bool Scheduler::wait_for_work() {
   while (!waiting_.empty() && std::ssize(running_) < max_batch_) {
     running_.splice(running_.end(), waiting_, waiting_.begin());
   }
+  running_count_ = std::ssize(running_);
   return !stopping_;
 }
 
 void Scheduler::prepare_vision() {
   const Clock::time_point start = Clock::now();
   try {
-    compute_.run([&] { model_.vision->prepare(compute_); }, [&] { return stopping_.load(); });
+    compute_.run([&] { model_.vision->prepare(compute_); }, [&] { return tower_users_ == 0; });
   } catch (...) {  // NOLINT(bugprone-empty-catch): encoding tries again, with a job to report to.
   }
   const std::scoped_lock lock(mutex_);

@@ -32,7 +32,11 @@ class Scheduler {
 
   /// Has the tower packed while the caller decodes its images.
   void expect_images();
+  /// Callers with images count themselves here. Packing is given up when none is left.
+  std::atomic<Index>& tower_users() { return tower_users_; }
   void submit(Order order);
+  /// How many jobs are in the batch.
+  Index running() const { return running_count_; }
 
  private:
   /// A job's part of a pass.
@@ -61,6 +65,8 @@ class Scheduler {
   std::list<Job> waiting_;
   std::atomic<bool> expects_images_ = false;
   std::atomic<bool> stopping_ = false;
+  std::atomic<Index> tower_users_ = 0;
+  std::atomic<Index> running_count_ = 0;
 
   // Only the scheduler's thread uses these.
   std::list<Job> running_;

@@ -113,6 +113,7 @@ PromptText ChatTemplate::render(std::span<const Message> messages, const Thinkin
   if (thinking.enabled) {
     variables.emplace("enable_thinking", *thinking.enabled);
     variables.emplace("thinking", *thinking.enabled);  // DeepSeek's and Kimi's name for it.
+    variables.emplace("thinking_mode", *thinking.enabled ? "enabled" : "disabled");  // MiniMax's.
   }
   if (!thinking.effort.empty()) {
     variables.emplace("reasoning_effort", PromptText(thinking.effort, Origin::User));

@@ -13,8 +13,9 @@ ReplyStream::ReplyStream(const Tokenizer& tokenizer, std::span<const TokenId> pr
     : reasoning_(tokenizer),
       answer_(tokenizer, std::move(stop_strings)),
       reasoning_budget_(reasoning_budget) {
-  const std::optional<TokenId> open = tokenizer.find(kThinkOpen);
-  const std::optional<TokenId> close = tokenizer.find(kThinkClose);
+  const ThinkTags tags = think_tags(tokenizer);
+  const std::optional<TokenId> open = tokenizer.find(tags.open);
+  const std::optional<TokenId> close = tokenizer.find(tags.close);
   if (!open || !close) return;
   open_tag_ = open;
   close_tag_ = close;

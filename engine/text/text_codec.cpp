@@ -40,7 +40,7 @@ TextCodec::~TextCodec() = default;
 std::vector<TokenId> TextCodec::encode_chat(std::span<const Message> messages,
                                             Thinking thinking) const {
   const ChatTemplate chat = chat_template();
-  check_thinking(chat, thinking);
+  check_thinking(chat, thinking, think_tags(tokenizer()));
   if (!thinking.effort.empty()) thinking.enabled = true;
   if (!thinking.enabled) thinking.enabled = customs_.thinking;
   std::vector<TokenId> ids = tokenizer().encode(chat.render(messages, thinking));
@@ -55,7 +55,8 @@ std::vector<TokenId> TextCodec::encode_chat(std::span<const Message> messages,
 
 std::vector<TokenId> TextCodec::answer_header() const {
   const PromptText text = chat_template().after_question();
-  return tokenizer().encode(text.slice(0, std::min(text.find(kThinkOpen), text.find(kThinkClose))));
+  const ThinkTags tags = think_tags(tokenizer());
+  return tokenizer().encode(text.slice(0, std::min(text.find(tags.open), text.find(tags.close))));
 }
 
 std::vector<TokenId> TextCodec::encode_raw(std::string_view prompt) const {

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "engine/text/chat_prompt.h"
 #include "engine/text/jinja/strings.h"
+#include "engine/text/tokenizer.h"
 
 namespace vlm::text {
 namespace {
@@ -63,11 +64,11 @@ void check_effort(const ChatTemplate& chat_template, std::string_view effort) {
   }
 }
 
-void check_switch(const ChatTemplate& chat_template, bool enabled) {
+void check_switch(const ChatTemplate& chat_template, bool enabled, const ThinkTags& tags) {
   const std::string on(chat_template.render_sample({true}).view());
   if (on != chat_template.render_sample({false}).view()) return;
-  const std::size_t open = on.rfind(kThinkOpen);
-  const bool thinks = open != std::string::npos && on.find(kThinkClose, open) == std::string::npos;
+  const std::size_t open = on.rfind(tags.open);
+  const bool thinks = open != std::string::npos && on.find(tags.close, open) == std::string::npos;
   if (enabled == thinks) return;
   if (enabled) {
     fail(ErrorCode::InvalidArgument,
@@ -81,14 +82,21 @@ void check_switch(const ChatTemplate& chat_template, bool enabled) {
 
 }  // namespace
 
-void check_thinking(const ChatTemplate& chat_template, const Thinking& thinking) {
+ThinkTags think_tags(const Tokenizer& tokenizer) {
+  // MiniMax-M3's vocabulary still holds the usual tags, which it no longer uses.
+  constexpr ThinkTags kMiniMax{"<mm:think>", "</mm:think>"};
+  return tokenizer.find(kMiniMax.open) ? kMiniMax : ThinkTags();
+}
+
+void check_thinking(const ChatTemplate& chat_template, const Thinking& thinking,
+                    const ThinkTags& tags) {
   if (!thinking.effort.empty()) {
     if (thinking.enabled == false) {
       fail(ErrorCode::InvalidArgument, "a reasoning effort cannot go with thinking \"off\"");
     }
     check_effort(chat_template, thinking.effort);
   } else if (thinking.enabled) {
-    check_switch(chat_template, *thinking.enabled);
+    check_switch(chat_template, *thinking.enabled, tags);
   }
 }
 

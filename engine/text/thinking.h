@@ -7,12 +7,18 @@
 namespace vlm::text {
 
 class ChatTemplate;
+class Tokenizer;
 
 /// The tags around a model's reasoning.
-inline constexpr std::string_view kThinkOpen = "<think>";
-inline constexpr std::string_view kThinkClose = "</think>";
+struct ThinkTags {
+  std::string_view open = "<think>";
+  std::string_view close = "</think>";
+};
+
+ThinkTags think_tags(const Tokenizer& tokenizer);
 
 /// Templates ignore a setting that they lack. This refuses it, and says what they do offer.
-void check_thinking(const ChatTemplate& chat_template, const Thinking& thinking);
+void check_thinking(const ChatTemplate& chat_template, const Thinking& thinking,
+                    const ThinkTags& tags = {});
 
 }  // namespace vlm::text

@@ -99,6 +99,15 @@ void Tokenizer::append_bytes(TokenId token, std::string& bytes) const {
   }
 }
 
+void Tokenizer::append_written(TokenId token, std::string& bytes) const {
+  const Vocabulary& vocabulary = definition_.vocabulary;
+  if (vocabulary.contains(token) && vocabulary.kind(token) == TokenKind::Control) {
+    bytes += vocabulary.spelling(token);
+  } else {
+    append_bytes(token, bytes);
+  }
+}
+
 void Tokenizer::encode_plain(const PromptText& text, bool is_first,
                              std::vector<TokenId>& tokens) const {
   const std::string_view space = definition_.alphabet == Alphabet::Bytes ? " " : kSpaceMarker;

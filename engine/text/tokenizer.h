@@ -49,6 +49,8 @@ class Tokenizer {
     return definition_.vocabulary.find(spelling);
   }
 
+  const Vocabulary& vocabulary() const { return definition_.vocabulary; }
+
   /// Whether a user's text may become this token, which must be in the vocabulary.
   bool is_plain(TokenId token) const { return definition_.vocabulary.is_plain(token); }
 
@@ -57,6 +59,8 @@ class Tokenizer {
 
   /// Appends the token's bytes, which need not be whole characters. Control tokens have none.
   void append_bytes(TokenId token, std::string& bytes) const;
+  /// The same, but a control token gives its spelling.
+  void append_written(TokenId token, std::string& bytes) const;
   bool decoding_drops_first_space() const { return definition_.decoding_drops_first_space; }
 
  private:

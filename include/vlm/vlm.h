@@ -109,6 +109,8 @@ typedef struct vlm_engine_options {
   /// What guesses tokens ahead: "auto", "off", "lookup" or the path of a drafter. Null: "auto".
   /// It changes the speed, and never the answer.
   const char* draft;
+  /// How many guesses a pass checks, up to 32. 0: as many as measured acceptance and cost justify.
+  int32_t draft_tokens;
 } vlm_engine_options;
 
 /// Sets the defaults. `size` is `sizeof *options`.
