@@ -2,20 +2,12 @@
 
 #include <nlohmann/json.hpp>
 
+#include "cli/finish_reason.h"
+
 namespace vlm::cli {
 namespace {
 
 using Json = nlohmann::ordered_json;
-
-const char* name_of(vlm_finish_reason reason) {
-  switch (reason) {
-    case VLM_FINISH_STOP: return "stop";
-    case VLM_FINISH_LENGTH: return "length";
-    case VLM_FINISH_TOOL_CALLS: return "tool_calls";
-    case VLM_FINISH_CANCELLED: break;
-  }
-  return "cancelled";
-}
 
 Json logprobs_json(const Result& result) {
   Json steps = Json::array();
@@ -46,6 +38,8 @@ Json answer_json(const vlm_engine_info& info, const Result& result, double waite
            {"prefill_s", result->prefill_s},
            {"first_token_s", result->token_count > 0 ? waited_s + result->first_token_s : 0.0},
            {"decode_s", result->decode_s},
+           {"drafted_tokens", result->drafted_count},
+           {"accepted_tokens", result->accepted_count},
        }},
       {"isa", info.isa},
   };

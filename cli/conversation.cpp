@@ -20,6 +20,12 @@ std::string names_of(std::span<const Picture> pictures) {
 
 }  // namespace
 
+Engine load_model(const Options& options) {
+  Engine engine = load_model(options, options.has_images());
+  if (options.has_images()) require_vision(engine);
+  return engine;
+}
+
 Result generate(const Engine& engine, const Options& options, std::span<const Turn> turns,
                 const Callbacks& callbacks) {
   std::vector<std::vector<vlm_part>> contents;
@@ -44,6 +50,7 @@ Result generate(const Engine& engine, const Options& options, std::span<const Tu
   request.stop_count = stop.size();
   if (!options.reasoning_effort.empty())
     request.reasoning_effort = options.reasoning_effort.c_str();
+  if (!options.json_schema.empty()) request.json_schema = options.json_schema.c_str();
   request.cancel = interrupt_flag();
   try {
     return engine.generate(request, callbacks);

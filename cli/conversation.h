@@ -18,6 +18,9 @@ struct Turn {
   std::string reasoning;
 };
 
+/// Refuses a model that cannot see, if the options hold any picture.
+Engine load_model(const Options& options);
+
 /// Answers the last of `turns`, under the options' system prompt and settings. Ctrl-C cancels it.
 Result generate(const Engine& engine, const Options& options, std::span<const Turn> turns,
                 const Callbacks& callbacks = {});

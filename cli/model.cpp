@@ -7,14 +7,14 @@
 
 namespace vlm::cli {
 
-Engine load_model(const Options& options) {
-  const bool needs_vision = !options.images.empty() || !options.folder.empty();
+Engine load_model(const ModelOptions& options, bool wants_vision) {
   download_if_missing(options.model, {.offline = options.offline,
-                                      .needs_projector = needs_vision && options.mmproj.empty()});
+                                      .needs_projector = wants_vision && options.mmproj.empty()});
 
   EngineOptions settings = options.engine;
   settings.model = options.model.c_str();
   settings.mmproj = options.mmproj.empty() ? nullptr : options.mmproj.c_str();
+  settings.draft = options.draft.c_str();
   settings.on_log = [](vlm_log_level level, const char* text, void*) {
     if (level == VLM_LOG_WARNING) console::report(text);
   };
@@ -25,7 +25,6 @@ Engine load_model(const Options& options) {
   Engine engine(settings);
   console::clear_status();
   throw_if_interrupted();
-  if (needs_vision) require_vision(engine);
   return engine;
 }
 

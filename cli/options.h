@@ -5,30 +5,25 @@
 #include <string>
 #include <vector>
 
-#include "vlm/vlm.hpp"
+#include "cli/flags/generation_flags.h"
+#include "cli/model.h"
 
 namespace vlm::cli {
 
-/// What the command line asks for.
-struct Options {
-  std::string model = "HuggingFaceTB/SmolVLM-256M-Instruct";
-  std::string mmproj;
-  bool offline = false;
-  EngineOptions engine;  ///< Its numbers only: the pointers are left unset.
-
+/// What vlm-run's command line asks for.
+struct Options : ModelOptions, GenerationOptions {
   std::vector<std::string> images;
   std::optional<std::string> prompt;  ///< Absent in a chat.
   std::optional<std::string> system;
-  std::vector<std::string> stop;
-  std::string reasoning_effort;
-  Request request;  ///< Likewise.
+  std::string json_schema;  ///< Empty if there is none.
 
   std::string folder;
   std::string output;
   bool captions = false;
 
   bool json = false;
-  bool verbose = false;
+
+  bool has_images() const { return !images.empty() || !folder.empty(); }
 };
 
 /// Also reads a prompt that is in a file or on standard input. Returns nothing after answering

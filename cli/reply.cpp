@@ -91,6 +91,10 @@ std::string describe_timings(const Result& result, double first_token_s) {
     line += fmt::format(" at {:.1f}/s",
                         static_cast<double>(result->token_count - 1) / result->decode_s);
   }
+  if (result->drafted_count > 0) {
+    line +=
+        fmt::format(", {} of {} drafted accepted", result->accepted_count, result->drafted_count);
+  }
   if (result->finish_reason == VLM_FINISH_LENGTH) line += ", cut short by -n or the context";
   return line;
 }

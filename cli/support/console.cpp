@@ -10,6 +10,7 @@
 #include <mutex>
 #include <string>
 
+#include "cli/support/program.h"
 #include "cli/support/text.h"
 
 namespace vlm::cli::console {
@@ -49,7 +50,9 @@ bool is_terminal() {
   return terminal;
 }
 
-void report(std::string_view message) { print(fmt::format("vlm-run: {}", one_line(message))); }
+void report(std::string_view message) {
+  print(fmt::format("{}: {}", program_name(), one_line(message)));
+}
 
 void print(std::string_view text) { replace_status(fmt::format("{}\n", text), false); }
 

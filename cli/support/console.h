@@ -8,7 +8,7 @@ namespace vlm::cli::console {
 
 bool is_terminal();
 
-/// Prints "vlm-run: MESSAGE" as one line, whatever the message holds.
+/// Prints "PROGRAM: MESSAGE" as one line, whatever the message holds.
 void report(std::string_view message);
 
 /// Prints the program's own text as it is, and a newline.

@@ -35,13 +35,14 @@ Function* find_in_libcurl(const char* name) {
 class Transfer {
  public:
   Transfer(const HttpRequest& request, const std::function<void(std::string_view)>& consume)
-      : consume_(consume), unwanted_(request.offset) {
+      : request_(request), consume_(consume), unwanted_(request.offset) {
     if (!handle_) throw std::bad_alloc();
     set(CURLOPT_URL, request.url.c_str());
     set(CURLOPT_USERAGENT, fmt::format("vlm/{}", vlm_version()).c_str());
     set(CURLOPT_PROTOCOLS_STR, "http,https");
     set(CURLOPT_FOLLOWLOCATION, 1L);
-    set(CURLOPT_MAXREDIRS, kMostRedirects);
+    set(CURLOPT_MAXREDIRS, request.follows_redirects ? kMostRedirects : 0L);
+    set(CURLOPT_NOSIGNAL, 1L);
     set(CURLOPT_FAILONERROR, 1L);
     set(CURLOPT_CONNECTTIMEOUT, kConnectSeconds);
     set(CURLOPT_LOW_SPEED_LIMIT, 1L);
@@ -61,6 +62,7 @@ class Transfer {
     set(CURLOPT_WRITEFUNCTION, &Transfer::on_body);
     set(CURLOPT_WRITEDATA, this);
     set(CURLOPT_XFERINFOFUNCTION, &Transfer::on_progress);
+    set(CURLOPT_XFERINFODATA, this);
     set(CURLOPT_NOPROGRESS, 0L);
   }
 
@@ -111,10 +113,12 @@ class Transfer {
     }
   }
 
-  static int on_progress(void*, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
-    return interrupted() ? 1 : 0;
+  static int on_progress(void* user, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
+    const HttpRequest& request = static_cast<Transfer*>(user)->request_;
+    return interrupted() || (request.cancelled && request.cancelled()) ? 1 : 0;
   }
 
+  const HttpRequest& request_;
   const std::function<void(std::string_view)>& consume_;
   std::uint64_t unwanted_;  ///< What to drop from a server that ignores ranges.
   std::exception_ptr error_;

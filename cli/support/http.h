@@ -17,6 +17,9 @@ struct HttpRequest {
   std::uint64_t offset = 0;
   /// For the whole transfer. With none, it only must not stall.
   std::chrono::seconds time_limit{0};
+  bool follows_redirects = true;  ///< Otherwise a redirect is an HttpError.
+  /// Asked at least once a second. True ends the transfer with an HttpError.
+  std::function<bool()> cancelled;
 };
 
 struct HttpResponse {
@@ -39,7 +42,7 @@ bool is_http_url(std::string_view text);
 /// Percent-encodes all but slashes and the characters that need none.
 std::string escape_url_path(std::string_view path);
 
-/// Follows redirects, and streams the body to `consume`, which may throw.
+/// Streams the body to `consume`, which may throw.
 HttpResponse http_get(const HttpRequest& request,
                       const std::function<void(std::string_view)>& consume);
 

@@ -19,6 +19,7 @@ def test_json_has_the_documented_shape(vlm, photo):
     timings = answer["timings"]
     keys = "text reasoning finish_reason prompt_ids token_ids logprobs timings isa"
     assert " ".join(answer) == keys
+    assert timings.pop("accepted_tokens") <= timings.pop("drafted_tokens")
     assert " ".join(timings) == "load_s image_decode_s encode_s prefill_s first_token_s decode_s"
     assert answer["finish_reason"] == "length"
     assert [len(step) for step in answer["logprobs"]] == [3] * 8

@@ -47,7 +47,7 @@ def test_help_and_manual_list_the_same_flags_and_all_exist(program):
         ("-p x --reasoning-budget -2", "--reasoning-budget"),
         ("-p x --chat-template-kwargs {}", "--thinking"),
         ("-p x --downsample 8x", "4x, 16x"),
-        ("-p x --draft lookup", "no drafter"),
+        ("-p x --draft-tokens 33", "from 0 to 32"),
         ("-p x --top-logprobs 3", "--json"),
         ("-p x --raw --system y", "--raw"),
         ("-p x -f prompt.txt", "--file"),
