@@ -52,16 +52,21 @@ bool Matcher::is_whole() const {
                              [&](const Frame& frame) { return reader_.is_whole(frame); });
 }
 
-bool Matcher::is_in_text(const Frame& reading) const {
-  return reading.phase == Phase::InText && !reader_.may_repeat(reading);
-}
-
 bool Matcher::push_outside_text() {
   const std::size_t first = readings_.size();
   for (std::size_t i = levels_.back().first; i < first; ++i) {
-    if (!is_in_text(readings_[i])) readings_.push_back(readings_[i]);
+    if (readings_[i].phase != Phase::InText) readings_.push_back(readings_[i]);
   }
   return open_level(first);
+}
+
+bool Matcher::may_repeat_after(std::string_view characters) {
+  for (const char byte : characters) reader_.append(byte);
+  const bool may_repeat = std::ranges::any_of(readings(), [&](const Frame& reading) {
+    return reading.phase == Phase::InText && reader_.may_repeat(reading);
+  });
+  reader_.rewind(levels_.back().mark);
+  return may_repeat;
 }
 
 /// The readings from `first` on become a level, if there are any.

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <span>
-#include <string>
 #include <string_view>
 #include <vector>
 
@@ -28,13 +27,15 @@ class Matcher {
 
   bool is_whole() const;
 
-  /// Whether a reading is inside a string, where its StringRule alone judges the next characters.
-  bool is_in_text(const Frame& reading) const;
   std::span<const Frame> readings() const {
     return std::span(readings_).subspan(levels_.back().first);
   }
-  /// A trial step that keeps only the other readings. Returns false, with no step, if none is left.
+  /// A trial step that drops the readings that are InText. Returns false, with no step, if that
+  /// leaves none.
   bool push_outside_text();
+  /// Whether these further characters of a string might lead it to repeat an item or a key. If
+  /// not, its StringRule alone judges them.
+  bool may_repeat_after(std::string_view characters);
 
  private:
   struct Level {

@@ -25,8 +25,9 @@ struct Pattern {
   std::int32_t most = 0;
 };
 
-/// Reads ECMA-262 syntax, as JSON Schema prescribes. Throws Unsupported for what is malformed, and
-/// for back-references, look-behind, word boundaries, Unicode properties and flags.
+/// Reads ECMA-262 syntax, as JSON Schema prescribes, into a Choice of Sequences. Throws Unsupported
+/// for what is malformed, and for back-references, look-behind, word boundaries, Unicode properties
+/// and flags.
 Pattern parse_pattern(std::string_view source);
 
 }  // namespace vlm::engine::schema

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <span>
 #include <utility>
 
 #include "engine/schema/formats.h"
@@ -15,6 +16,17 @@ constexpr std::string_view kDecimalPattern = "^(?!^[-+.]*$)[+-]?0*";
 
 std::int32_t count_in(const Json& count) {
   return static_cast<std::int32_t>(std::min<double>(count.get<double>(), kUnbounded));
+}
+
+/// Makes ^[a-z]{1,80}$ into ^[a-z]+$ and a limit of 80. The one has a state for each length, and so
+/// would need a new table of tokens at every step.
+std::int32_t take_length_limit(Pattern& pattern) {
+  using enum Pattern::Kind;
+  std::vector<Pattern>& parts = pattern.parts[0].parts;
+  const bool is_counted_class = pattern.parts.size() == 1 && parts.size() == 3 &&
+                                parts[0].kind == Start && parts[1].kind == Repeat &&
+                                parts[1].parts[0].kind == Character && parts[2].kind == End;
+  return is_counted_class ? std::exchange(parts[1].most, kUnbounded) : kUnbounded;
 }
 
 }  // namespace
@@ -78,7 +90,7 @@ StringRule ScalarCompiler::string_rule(const Conjunction& terms) {
   std::vector<std::string> sources;
   std::vector<const Json*> places;
   const auto add = [&](const std::string& source, const Json* place) {
-    effort_.spend(std::ssize(source) / 8);
+    effort_.spend(std::ssize(source));
     if (source.empty()) return;
     sources.push_back(source.starts_with(kDecimalPattern) ? source + "$" : source);
     places.push_back(place);
@@ -98,20 +110,21 @@ StringRule ScalarCompiler::string_rule(const Conjunction& terms) {
   if (sources.empty()) return rule;
   if (rule.least > 0) add(fmt::format("^[^]{{{}}}", rule.least), terms.all("minLength")[0]);
 
-  std::shared_ptr<const Automaton>& automaton = automata_[sources];
   std::vector<Pattern> patterns;
   try {
-    if (!automaton) {
-      for (const std::string& source : sources) patterns.push_back(parse_pattern(source));
-      automaton = std::make_shared<const Automaton>(patterns, effort_);
+    for (const std::string& source : sources) {
+      Pattern& pattern = patterns.emplace_back(parse_pattern(source));
+      rule.most = std::min(rule.most, take_length_limit(pattern));
     }
+    std::shared_ptr<const Automaton>& automaton = automata_[sources];
+    if (!automaton) automaton = std::make_shared<const Automaton>(patterns, effort_);
+    rule.automaton = automaton;
   } catch (const Error& error) {
     if (error.code() != ErrorCode::Unsupported) throw;
     // The first that did not parse, or else the first of all.
     document_.refuse(*places[patterns.size() % places.size()],
                      fmt::format("the pattern {}", error.what()));
   }
-  rule.automaton = automaton;
   return rule;
 }
 

@@ -44,7 +44,7 @@ void SchemaConstraint::mask(std::span<float> logits) {
   allow_matching(tokens_->others());
   const Frame* previous = nullptr;
   for (const Frame& reading : matcher_.readings()) {
-    if (!matcher_.is_in_text(reading)) continue;
+    if (reading.phase != Phase::InText) continue;
     const StringRule& rule = *reading.shape->as<StringRule>();
     // The branches of a union often share a field.
     const bool is_known = previous != nullptr && previous->start == reading.start &&
@@ -54,6 +54,7 @@ void SchemaConstraint::mask(std::span<float> logits) {
   }
   if (matcher_.push_outside_text()) allow_matching(tokens_->prose());
   matcher_.keep_trials(0);
+  if (matcher_.may_repeat_after("")) recheck_repeats();
 
   Index done = 0;
   for (; done + kLogitBlock <= std::ssize(logits); done += kLogitBlock) {
@@ -102,6 +103,17 @@ void SchemaConstraint::allow_prose(const StringRule& rule, StringRule::Cursor cu
   for (Index first = 0; first < tokens_->padded_size(); first += kLogitBlock) {
     allow_block(table + first, room, is_allowed_.data() + first);
   }
+}
+
+/// The tables know nothing of earlier items and keys, so the few tokens that follow one are tried.
+void SchemaConstraint::recheck_repeats() {
+  std::array<char, TokenIndex::kLongestToken> path;
+  tokens_->prose().walk(
+      [&](const TokenTrie::Node& node) {
+        path[node.depth] = static_cast<char>(node.byte);
+        return matcher_.may_repeat_after({path.data(), path.data() + node.depth + 1});
+      },
+      [&](TokenId token) { is_allowed_.data()[token] = allows(token) ? 1 : 0; });
 }
 
 const SchemaConstraint::Need* SchemaConstraint::needs(const StringRule& rule,

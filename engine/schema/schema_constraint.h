@@ -31,6 +31,7 @@ class SchemaConstraint final : public Constraint {
   bool push(TokenId token);
   void allow_matching(const TokenTrie& trie);
   void allow_prose(const StringRule& rule, StringRule::Cursor cursor);
+  void recheck_repeats();
   const Need* needs(const StringRule& rule, Automaton::State state);
 
   std::shared_ptr<const Grammar> grammar_;

@@ -11,9 +11,6 @@
 namespace vlm::engine::schema {
 namespace {
 
-constexpr std::size_t kLongestToken = text::Vocabulary::kLongestSpelling;
-static_assert(kLongestToken + kMostPatternStates < TokenIndex::kUnfit);
-
 bool is_prose(std::string_view bytes) {
   const auto needs_escape = [](unsigned char byte) {
     return byte < ' ' || byte == '"' || byte == '\\';
@@ -24,7 +21,18 @@ bool is_prose(std::string_view bytes) {
 }  // namespace
 
 TokenTrie::TokenTrie(std::vector<Entry> entries) {
-  std::ranges::sort(entries, {}, &Entry::bytes);
+  std::size_t most_nodes = 1;
+  for (auto& [bytes, token, head] : entries) {
+    most_nodes += bytes.size();
+    for (std::size_t i = 0; i < sizeof head; ++i) {
+      head = head << 8 | (i < bytes.size() ? static_cast<unsigned char>(bytes[i]) : 0);
+    }
+  }
+  std::ranges::sort(entries, [](const Entry& a, const Entry& b) {
+    return a.head != b.head ? a.head < b.head : a.bytes < b.bytes;
+  });
+  nodes_.reserve(most_nodes);
+  tokens_.reserve(entries.size());
   std::vector<std::size_t> path;
   const auto leave_to = [&](std::size_t depth) {
     for (; path.size() > depth; path.pop_back()) {
@@ -32,7 +40,7 @@ TokenTrie::TokenTrie(std::vector<Entry> entries) {
     }
   };
   std::string_view previous;
-  for (const auto& [bytes, token] : entries) {
+  for (const auto& [bytes, token, head] : entries) {
     leave_to(std::ranges::mismatch(previous, bytes).in1 - previous.begin());
     for (std::size_t depth = path.size(); depth < bytes.size(); ++depth) {
       std::size_t lead = depth;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "engine/schema/automaton.h"
+#include "engine/text/vocabulary.h"
 
 namespace vlm::text {
 class Tokenizer;
@@ -20,6 +21,7 @@ class TokenTrie {
   struct Entry {
     std::string_view bytes;
     TokenId token;
+    std::uint32_t head = 0;  ///< Its first bytes as a number, which settles most comparisons.
   };
   struct Node {
     static constexpr char32_t kNoCharacter = 0xFFFFFF;
@@ -61,6 +63,8 @@ class TokenIndex {
   /// For each token of prose, the fewest characters from its start to the string's end.
   using Need = std::uint16_t;
   static constexpr Need kUnfit = UINT16_MAX;
+  static constexpr std::size_t kLongestToken = text::Vocabulary::kLongestSpelling;
+  static_assert(kLongestToken + kMostPatternStates < kUnfit);
 
   TokenIndex(const text::Tokenizer& tokenizer, std::span<const TokenId> end_tokens,
              Index vocabulary);

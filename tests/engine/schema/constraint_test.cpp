@@ -71,6 +71,9 @@ TEST_CASE_METHOD(Fixture, "a mask leaves exactly the tokens that are allowed one
                     {"type": "string", "pattern": "^b*$"}]})",
       R"({"type": "array", "uniqueItems": true, "minItems": 6,
           "items": {"type": "string", "pattern": "^[ab]{0,2}$"}})",
+      R"({"type": "array", "uniqueItems": true, "minItems": 9,
+          "items": {"anyOf": [{"type": "string", "maxLength": 1},
+                              {"type": "string", "pattern": "^a(b|é)?$"}]}})",
       R"({"type": "object", "properties": {"a": {"type": "number"}, "ab": {"type": "string"}},
           "additionalProperties": {"type": "integer"}})");
   CAPTURE(schema);
