@@ -1,6 +1,7 @@
 vlm_add_module(kernels
   SOURCES
-    attention/attention.cpp attention/pages.cpp attention/selection.cpp attention/store.cpp
+    attention/attention.cpp attention/blocks.cpp attention/gathering.cpp attention/pages.cpp
+    attention/selection.cpp attention/store.cpp
     delta_rule/delta_rule.cpp
     formats/gather.cpp formats/regroup.cpp formats/strip.cpp formats/weights.cpp
     image/resample.cpp

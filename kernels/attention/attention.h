@@ -12,15 +12,27 @@ namespace vlm::kernels {
 /// A row for each query token: how many positions it sees, and then those in ascending order.
 using Selection = MatrixView<std::int32_t>;
 
+/// A row for each query token and, within that, for each key-value head: how many blocks of `size`
+/// positions it sees, and then their numbers in ascending order. It sees none past its own
+/// position.
+struct BlockSelection {
+  Selection chosen;
+  Index size = 0;
+};
+
 /// One sequence's share of a call. Rows hold their heads side by side. Query heads may outnumber
 /// the others, and then share them in consecutive groups.
 struct AttentionSpan {
   KeyValuePages* pages;
   Index first_position;  ///< Where the new keys and values go. Those before it stay.
   ConstRows keys, values;
-  ConstRows queries;    ///< Under a causal mask, these are the sequence's last positions.
-  Rows output;          ///< May be the queries.
-  Selection selection;  ///< Only for latents. If it is empty, the mask alone decides.
+  ConstRows queries;  ///< Under a causal mask or a window, these are the sequence's last positions.
+  Rows output;        ///< May be the queries.
+  Selection selection;    ///< Only for latents. If it is empty, the mask alone decides.
+  BlockSelection blocks;  ///< Likewise, for attend() under a causal mask. Other pages are not read.
+  /// If set, a query sees nothing before the last so many positions up to its own, under any mask.
+  /// It cannot go with a selection.
+  Index window = 0;
 };
 
 /// Of the sequence, once the keys are stored.

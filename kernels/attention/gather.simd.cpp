@@ -28,6 +28,24 @@ float top_score(const float* scores, Index count) {
   return max_of_lanes(max(max(tops[0], tops[1]), max(tops[2], tops[3])));
 }
 
+/// Of the first `seen` keys, gives those that the query may not see a score that any other
+/// outweighs entirely. It is a power of two, so that it cancels exactly if no other is left.
+void hide_keys(const Slab& slab, Index query, Index seen) {
+  constexpr float kHidden = -0x1p100F;
+  const AttentionBlock& block = slab.block;
+  float* scores = slab.scores(query);
+  if (block.passed != nullptr) {
+    const Index passed = min(block.passed[slab.first + query] - block.first_key, seen);
+    for (Index key = 0; key < passed; ++key) scores[key] = kHidden;
+  }
+  if (block.hidden == nullptr) return;
+  for (Index key = 0; key < seen; key += kPagePositions) {
+    for (std::uint64_t bits = block.hidden[key / kPagePositions]; bits != 0; bits &= bits - 1) {
+      scores[key + __builtin_ctzll(bits)] = kHidden;
+    }
+  }
+}
+
 /// Turns one query's scores, in place, into the words that multiply values. Keys that it may not
 /// see get a weight of exactly zero, so its result does not depend on its slab.
 template <class Codec>
@@ -37,6 +55,7 @@ void weigh(const Slab& slab, Index query) {
   const AttentionBlock& block = slab.block;
   const Index seen =
       max<Index>(0, min(block.visible[slab.first + query] - block.first_key, slab.keys));
+  hide_keys(slab, query, seen);
   float* scores = slab.scores(query);
   const float scale = block.query_scales[slab.first + query].scale;
   const float top = top_score(scores, seen) * scale;
@@ -72,7 +91,9 @@ void weigh_and_sum(const Slab& slab) {
   SlabProducts<Codec>::sum(slab);
 }
 
-void gather(const AttentionBlock& block) {
+/// Calls use(slab) for each slab of the block's queries, once it has its scores.
+template <class Use>
+VLM_INLINE void score_slabs(const AttentionBlock& block, const Use& use) {
   with_key_codec(block.layout.key_encoding, [&]<class Keys>(Keys) {
     constexpr Index kQueries = SlabProducts<Keys>::kQueries;
     static_assert(kQueries <= kSlabQueries);
@@ -81,9 +102,15 @@ void gather(const AttentionBlock& block) {
       const Index keys = min(block.visible[first + count - 1] - block.first_key, block.key_count);
       const Slab slab{block, first, count, keys};
       SlabProducts<Keys>::score(slab);
-      with_value_codec(block.layout.value_encoding,
-                       [&]<class Values>(Values) { weigh_and_sum<Values>(slab); });
+      use(slab);
     }
+  });
+}
+
+void gather(const AttentionBlock& block) {
+  score_slabs(block, [&](const Slab& slab) {
+    with_value_codec(block.layout.value_encoding,
+                     [&]<class Values>(Values) { weigh_and_sum<Values>(slab); });
   });
 }
 
@@ -125,6 +152,18 @@ void score_keys(const AttentionBlock& block, Index visible, const float* weights
                  [&]<class Keys>(Keys) { score_keys_as<Keys>(block, keys, weights, totals); });
 }
 
+void score_runs(const AttentionBlock& block, Index run_keys, Rows tops) {
+  score_slabs(block, [&](const Slab& slab) {
+    for (Index query = 0; query < slab.count; ++query) {
+      const Index seen = min(block.visible[slab.first + query] - block.first_key, slab.keys);
+      float* top = tops.data + (slab.first + query) * tops.stride;
+      for (Index key = 0; key < seen; key += run_keys) {
+        *top++ = top_score(slab.scores(query) + key, min(run_keys, seen - key));
+      }
+    }
+  });
+}
+
 }  // namespace
 
 extern const AttentionKernels kAttentionKernels{HalfProducts::kDepth == 2,
@@ -135,6 +174,7 @@ extern const AttentionKernels kAttentionKernels{HalfProducts::kDepth == 2,
                                                 gather,
                                                 merge,
                                                 finish_query,
-                                                score_keys};
+                                                score_keys,
+                                                score_runs};
 
 }  // namespace vlm::kernels::VLM_ISA

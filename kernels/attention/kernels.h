@@ -69,6 +69,10 @@ struct AttentionBlock {
   const std::uint32_t* queries;  ///< layout.key_words each. A slab past the last may be read.
   const RowScale* query_scales;
   const Index* visible;  ///< For each query, how many of the sequence's keys it sees. Ascending.
+  /// Null, or for each query how many of the sequence's first keys it does not see.
+  const Index* passed;
+  /// Null, or for each of `pages` a bit for each key that no query sees.
+  const std::uint64_t* hidden;
   Index query_count;
 
   float* scores;  ///< Scratch for kSlabQueries times key_count.
@@ -108,6 +112,9 @@ struct AttentionKernels {
   /// weight * relu(score), in whole vectors. The queries are plain floats.
   void (*score_keys)(const AttentionBlock& block, Index visible, const float* weights,
                      float* totals);
+  /// Cuts the keys that each query sees into runs of `run_keys`, and writes the top score of each
+  /// run to the query's row. The queries are plain floats.
+  void (*score_runs)(const AttentionBlock& block, Index run_keys, Rows tops);
 };
 
 }  // namespace vlm::kernels

@@ -44,14 +44,7 @@ Threshold find_threshold(std::span<const float> scores, Index wanted, std::uint3
 /// Writes a row of a Selection, for a query with `length` positions behind it, its own included.
 void choose(const SelectionRule& rule, std::span<const float> scores, Index length,
             std::uint32_t* scratch, std::int32_t* row) {
-  Threshold threshold = find_threshold(scores, rule.keys, scratch);
-  Index taken = 0;
-  for (Index key = 0; taken < rule.keys; ++key) {
-    const std::uint32_t rank = rank_of(scores[key]);
-    scratch[taken] = static_cast<std::uint32_t>(key);
-    taken += static_cast<Index>(rank > threshold.rank);
-    if (rank == threshold.rank && threshold.ties-- > 0) ++taken;
-  }
+  find_best(scores, rule.keys, scratch);
   std::int32_t* next = row + 1;
   const auto add = [&](Index first, Index count) {
     std::iota(next, next + count, static_cast<std::int32_t>(first));
@@ -99,6 +92,17 @@ void select_rows(Compute& compute, const SelectionRule& rule, const IndexerSpan&
 }
 
 }  // namespace
+
+void find_best(std::span<const float> scores, Index wanted, std::uint32_t* best) {
+  Threshold threshold = find_threshold(scores, wanted, best);
+  Index taken = 0;
+  for (Index index = 0; taken < wanted; ++index) {
+    const std::uint32_t rank = rank_of(scores[index]);
+    best[taken] = static_cast<std::uint32_t>(index);
+    taken += static_cast<Index>(rank > threshold.rank);
+    if (rank == threshold.rank && threshold.ties-- > 0) ++taken;
+  }
+}
 
 void select_positions(Compute& compute, const SelectionRule& rule, const IndexerSpan& span) {
   const Index rows = span.queries.rows;

@@ -4,6 +4,10 @@
 
 namespace vlm::kernels {
 
+/// Starts `best`, which has room for as many as `scores`, with the indices of the `wanted` highest
+/// in ascending order. Of equal ones the earlier wins.
+void find_best(std::span<const float> scores, Index wanted, std::uint32_t* best);
+
 /// A query sees the positions of its `keys` best keys, each of which stands for `pool` of them, and
 /// those after the last whole pool.
 struct SelectionRule {
@@ -23,7 +27,7 @@ struct IndexerSpan {
   Selection selection;  ///< The result.
 };
 
-/// A key scores the sum over heads of weight * relu(query . key). Of equal ones the earlier wins.
+/// A key scores the sum over heads of weight * relu(query . key).
 void select_positions(Compute& compute, const SelectionRule& rule, const IndexerSpan& span);
 
 }  // namespace vlm::kernels

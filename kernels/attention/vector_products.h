@@ -23,7 +23,8 @@ struct Slab {
 };
 
 /// When few queries meet a long cache, memory is the limit. So the scores fetch the values that are
-/// needed next, and the sums fetch the next block's keys, a step's worth in each step.
+/// needed next, or else the next page, and the sums fetch the next block's keys, a step's worth in
+/// each step.
 template <class Codec, int Vectors>
 VLM_INLINE void fetch_step(const std::byte*& ahead) {
   if constexpr (sizeof(typename Codec::Element) < 4) {
@@ -47,7 +48,9 @@ VLM_INLINE void score_tile(const Slab& slab, Index query, Index key) {
   }
   const std::uint32_t* queries = slab.block.queries + (slab.first + query) * words;
   const Element* keys = reinterpret_cast<const Element*>(page) + slot;
-  const std::byte* ahead = page + layout.values + slot * words * Index{sizeof(Element)};
+  const std::byte* ahead =
+      (layout.value_size > 0 ? page + layout.values : slab.page(key + kPagePositions)) +
+      slot * words * Index{sizeof(Element)};
   const std::uint32_t* end = queries + words;
   do {
     fetch_step<Codec, Vectors>(ahead);

@@ -14,12 +14,22 @@ struct PagedState final : MixerState {
   explicit PagedState(kernels::KeyValuePages held) : pages(std::move(held)) {}
 
   std::unique_ptr<MixerState> fork(Index length) const override {
-    return std::make_unique<PagedState>(pages.prefix(length));
+    auto copy = std::make_unique<PagedState>(pages.prefix(length));
+    if (index_keys) copy->index_keys = index_keys->prefix(length);
+    return copy;
   }
-  void visit_blocks(BlockVisitor visit) const override { pages.visit_pages(visit); }
+  void visit_blocks(BlockVisitor visit) const override {
+    pages.visit_pages(visit);
+    if (index_keys) index_keys->visit_pages(visit);
+  }
 
   kernels::KeyValuePages pages;
+  std::optional<kernels::KeyValuePages> index_keys;
 };
+
+PagedState& state_of(const Span& span, Index layer) {
+  return static_cast<PagedState&>(span.sequence->state(layer));
+}
 
 /// Whether the bias, not the keys, would set the step of int8 codes. Rotation does not help, as it
 /// keeps the norm. Qwen2 7B's heads have biases of norm near 11, but over 300 in two layers.
@@ -44,16 +54,27 @@ class SelfAttention final : public Mixer {
         key_norm_(std::move(weights.key_norm)),
         rope_(std::move(weights.rope)),
         gated_(weights.gated),
-        keys_need_floats_(has_huge_bias(weights.key, head_size_)) {}
+        keys_need_floats_(has_huge_bias(weights.key, head_size_)) {
+    if (weights.indexer) indexer_.emplace(std::move(*weights.indexer));
+  }
 
   std::unique_ptr<MixerState> new_state(kernels::CacheFormat format) const override {
-    return std::make_unique<PagedState>(empty_pages(format));
+    auto state = std::make_unique<PagedState>(empty_pages(format));
+    if (indexer_) state->index_keys = indexer_->empty_keys(format);
+    return state;
   }
   Index state_bytes(Index positions, kernels::CacheFormat format) const override {
-    return empty_pages(format).bytes_for(positions);
+    return empty_pages(format).bytes_for(positions) +
+           (indexer_ ? indexer_->empty_keys(format).bytes_for(positions) : 0);
   }
 
   void forward(const Pass& pass, Index layer, ConstRows input, Rows residual) const override {
+    pass.turns.prepare(pass.compute, rope_, pass.spans);
+    if (indexer_) {
+      indexer_->forward(pass, input, [&](const Span& span) -> kernels::KeyValuePages& {
+        return *state_of(span, layer).index_keys;
+      });
+    }
     const auto [projected, keys, values] = side_by_side(
         pass.workspace.first, input.rows, query_.outputs(), key_.outputs(), key_.outputs());
     // Errors in keys and values reach every later row. In bf16 they cost 2% of a prefill and halve
@@ -75,12 +96,13 @@ class SelfAttention final : public Mixer {
     for (const Span& span : pass.spans) {
       const Index rows = std::ssize(span.ids);
       const Index asking = pass.rows_going_on(span);
-      spans.push_back({.pages = &static_cast<PagedState&>(span.sequence->state(layer)).pages,
+      spans.push_back({.pages = &state_of(span, layer).pages,
                        .first_position = span.start(),
                        .keys = keys.slice_rows(row, rows),
                        .values = values.slice_rows(row, rows),
                        .queries = queries.slice_rows(row + rows - asking, asking),
                        .output = attended.slice_rows(output_row, asking)});
+      if (indexer_) spans.back().blocks = indexer_->blocks_of(pass, span, row);
       row += rows;
       output_row += asking;
     }
@@ -121,15 +143,13 @@ class SelfAttention final : public Mixer {
   /// Normalizes each head, where the model does, and turns it by its position.
   void place(const Pass& pass, Rows queries, Rows keys) const {
     kernels::Compute& compute = pass.compute;
-    RopeTurns& turns = pass.turns;
-    turns.prepare(compute, rope_, pass.spans);
     const auto place_heads = [&](Rows heads, Index row, const std::optional<RmsNormWeights>& norm) {
       for (float* head = heads.row(row); head != heads.row(row) + heads.cols; head += head_size_) {
         if (norm) {
           compute.table().elementwise.rms_norm(head, head_size_, norm->gain.data(), norm->epsilon,
                                                head);
         }
-        turns.turn(compute, row, head);
+        pass.turns.turn(compute, row, head);
       }
     };
     compute.for_each_row("rope", queries.rows, queries.cols + keys.cols,
@@ -145,6 +165,7 @@ class SelfAttention final : public Mixer {
   Rope rope_;
   bool gated_;
   bool keys_need_floats_;
+  std::optional<BlockIndexer> indexer_;
 };
 
 }  // namespace

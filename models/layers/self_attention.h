@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 
+#include "models/layers/block_indexer.h"
 #include "models/layers/decoder.h"
 
 namespace vlm::models {
@@ -14,6 +15,8 @@ struct SelfAttentionWeights {
   Rope rope;
   /// Each head of `query` is followed by as many gates, whose sigmoids multiply the head's result.
   bool gated = false;
+  /// If set, a query sees only the blocks of positions that this chooses. It turns by `rope` too.
+  std::optional<BlockIndexerWeights> indexer;
 };
 
 /// Causal attention with grouped queries, over paged keys and values.

@@ -1,9 +1,12 @@
 #include "kernels/attention/attention.h"
 
+#include <algorithm>
 #include <catch2/catch.hpp>
 #include <cmath>
 #include <cstring>
+#include <numeric>
 
+#include "kernels/attention/blocks.h"
 #include "tests/kernels/support.h"
 
 namespace vlm::kernels {
@@ -61,24 +64,35 @@ struct Problem {
   }
 
   double error(Mask mask) const {
+    return error([&](Index row, Index /*head*/, Index key) {
+      return mask == Mask::None || key <= position(row);
+    });
+  }
+
+  /// sees(row, key-value head, key) stands for the mask.
+  double error(FunctionRef<bool(Index, Index, Index)> sees) const {
     const Reference q = queries.reference();
     const Reference k = keys.reference();
     const Reference v = values.reference();
     Reference expected(q.rows(), q.cols());
     for (Index row = 0; row < q.rows(); ++row) {
-      const Index seen = k.rows() - (mask == Mask::Causal ? q.rows() - 1 - row : 0);
       for (Index col = 0; col < q.cols(); col += head_size) {
-        const Index shared = col / (q.cols() / heads) * head_size;
-        const Reference scores = q.block(row, col, 1, head_size)
-                                     .lazyProduct(k.block(0, shared, seen, head_size).transpose()) /
-                                 std::sqrt(head_size);
+        const Index head = col / (q.cols() / heads);
+        Reference scores = q.block(row, col, 1, head_size)
+                               .lazyProduct(k.middleCols(head * head_size, head_size).transpose()) /
+                           std::sqrt(head_size);
+        for (Index key = 0; key < k.rows(); ++key) {
+          if (!sees(row, head, key)) scores(0, key) = -1e9;
+        }
         const Reference weights = (scores.array() - scores.maxCoeff()).exp();
         expected.block(row, col, 1, head_size) =
-            weights.lazyProduct(v.block(0, shared, seen, head_size)) / weights.sum();
+            weights.lazyProduct(v.middleCols(head * head_size, head_size)) / weights.sum();
       }
     }
     return (output.reference() - expected).norm() / expected.norm();
   }
+
+  Index position(Index row) const { return keys.view().rows - queries.view().rows + row; }
 
   std::mt19937_64 random{7};
   Index head_size, heads;
@@ -104,6 +118,121 @@ TEST_CASE("attention equals its definition") {
   KeyValuePages pages = problem.pages(format);
   attend_on(2, {problem.whole(pages)}, mask);
   CHECK(problem.error(mask) < format.error);
+}
+
+TEST_CASE("a window hides what lies before it, whatever the other queries") {
+  const Format format = every_format();
+  const auto [positions, queries, window] =
+      GENERATE(table<Index, Index, Index>({{1500, 9, 130}, {330, 150, 5}, {40, 40, 64}}));
+  const Mask mask = GENERATE(Mask::None, Mask::Causal);
+  CAPTURE(format.keys, format.values, format.rotate, positions, mask);
+  Problem problem(24, 2, 3, positions, queries);
+  KeyValuePages pages = problem.pages(format);
+  AttentionSpan span = problem.whole(pages);
+  span.window = window;
+  attend_on(2, {span}, mask);
+  CHECK(problem.error([&](Index row, Index /*head*/, Index key) {
+    const Index back = problem.position(row) - key;
+    return back < span.window && (mask == Mask::None || back >= 0);
+  }) < format.error);
+
+  const RandomRows alone(1, span.output.cols, problem.random);
+  span.queries = span.queries.slice_rows(queries - 1, 1);
+  span.output = alone.view();
+  attend_on(2, {span}, mask);
+  CHECK(test::same_bits(alone.view(), problem.output.view().slice_rows(queries - 1, 1)));
+}
+
+/// What an indexer of random keys and queries chooses for a problem.
+struct Choice {
+  static constexpr Index kSize = 20;
+
+  Choice(Problem& problem, const BlockRule& rule)
+      : keys(problem.keys.view().rows, kSize, problem.random),
+        queries(problem.queries.view().rows, problem.heads * kSize, problem.random),
+        numbers(queries.view().rows * problem.heads * (1 + rule.chosen)),
+        blocks{{numbers.data(), queries.view().rows * problem.heads, 1 + rule.chosen}, rule.size} {
+    KeyValuePages pages(make_key_layout(kSize, CacheFormat::F32), 1);
+    const AttentionSpan all{&pages, 0, keys.view()};
+    Compute compute(2, Precision::Fast, test::tested_isa());
+    compute.run([&] {
+      store(compute, {&all, 1});
+      select_blocks(compute, rule, {pages, problem.position(0), queries.view(), blocks.chosen});
+    });
+  }
+
+  std::vector<Index> of(Index query) const {
+    const std::int32_t* row = blocks.chosen.row(query);
+    return {row + 1, row + 1 + row[0]};
+  }
+
+  RandomRows keys, queries;
+  std::vector<std::int32_t> numbers;
+  BlockSelection blocks;
+};
+
+/// Blocks of whole pages, of part of one, and across their edges.
+BlockRule every_rule() {
+  return GENERATE(values<BlockRule>({{128, 3, 1}, {4, 40, 2}, {100, 2, 0}}));
+}
+
+TEST_CASE("each head chooses the local blocks and those with its best keys") {
+  const BlockRule rule = every_rule();
+  Problem problem(8, 3, 1, 700, 700);
+  const Choice choice(problem, rule);
+  const Reference keys = choice.keys.reference();
+  const Reference queries =
+      choice.queries.reference().reshaped<Eigen::RowMajor>(2100, Choice::kSize);
+  for (Index query = 0; query < queries.rows(); query += 5) {
+    const Index length = query / 3 + 1;
+    const Reference scores = queries.row(query).lazyProduct(keys.topRows(length).transpose());
+    const Index blocks = ceil_div(length, rule.size);
+    std::vector<double> merits(blocks, -1e9);
+    for (Index key = 0; key < length; ++key) {
+      double& merit = merits[key / rule.size];
+      merit = key / rule.size >= blocks - rule.local ? 1e9 : std::max(merit, scores(0, key));
+    }
+    std::vector<Index> best(blocks);
+    std::iota(best.begin(), best.end(), 0);
+    std::ranges::sort(best, std::greater(), [&](Index block) { return merits[block]; });
+    best.resize(std::min(blocks, rule.chosen));
+    std::ranges::sort(best);
+    REQUIRE(choice.of(query) == best);
+  }
+}
+
+TEST_CASE("a query attends to its blocks alone") {
+  const Format format = every_format();
+  const BlockRule rule = every_rule();
+  const Index queries = GENERATE(1, 20);
+  CAPTURE(format.keys, format.values, format.rotate, rule.size, queries);
+  Problem problem(24, 2, 5, 650, queries);
+  const Choice choice(problem, rule);
+  KeyValuePages pages = problem.pages(format);
+  AttentionSpan span = problem.whole(pages);
+  span.blocks = choice.blocks;
+  attend_on(2, {span}, Mask::Causal);
+  CHECK(problem.error([&](Index row, Index head, Index key) {
+    return key <= problem.position(row) &&
+           std::ranges::count(choice.of(2 * row + head), key / rule.size) > 0;
+  }) < format.error);
+}
+
+TEST_CASE("pages that hold no chosen block are not read") {
+  Problem problem(16, 1, 2, 1000, 1);
+  const Choice choice(problem, {128, 3, 1});
+  const auto answer = [&] {
+    KeyValuePages pages = problem.pages({Encoding::F16, Encoding::F16});
+    AttentionSpan span = problem.whole(pages);
+    span.blocks = choice.blocks;
+    attend_on(2, {span}, Mask::Causal);
+    return problem.output.reference();
+  };
+  const Reference before = answer();
+  for (Index key = 0; key < 1000; ++key) {
+    if (std::ranges::count(choice.of(0), key / 128) == 0) *problem.values.view().row(key) = NAN;
+  }
+  CHECK(answer() == before);
 }
 
 TEST_CASE("int8 scores survive a large part that all keys share") {

@@ -49,11 +49,12 @@ TEST_CASE("latents that were not chosen are not read") {
   for (Index head = 0; head < kHeads; ++head) expected.row(head) /= weights.row(head).sum();
 
   KeyValuePages pages(make_latent_layout(kLatent, kSize - kLatent, format), 1);
+  const Selection chosen{row.data(), 1, std::ssize(row)};
   const AttentionSpan span{.pages = &pages,
                            .keys = latents.view(),
                            .queries = queries.view(),
                            .output = queries.view(),
-                           .selection = {row.data(), 1, std::ssize(row)}};
+                           .selection = chosen};
   Compute compute(2, Precision::Fast, test::tested_isa());
   compute.tuning().attention_piece_queries = GENERATE(5, 96);
   compute.run([&, mode = mode] { attend_to_latents(compute, {&span, 1}, kScale, mode); });

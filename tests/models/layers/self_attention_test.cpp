@@ -66,5 +66,50 @@ TEST_CASE("gated attention, with part of each head turned on three axes, equals 
   rig.check_repeatable();
 }
 
+/// One layer of block-sparse attention, whose values test_minimax_parity.py checks.
+void add_sparse_layer(Rig& rig, const kernels::BlockRule& rule) {
+  constexpr Index kIndexSize = 12;
+  rig.add(make_self_attention(
+              {.head_size = kHeadSize,
+               .query = rig.linear(kHeads * kHeadSize, kWidth),
+               .key = rig.linear(2 * kHeadSize, kWidth),
+               .value = rig.linear(2 * kHeadSize, kWidth),
+               .output = rig.linear(kWidth, kHeads * kHeadSize),
+               .rope = test::some_rope(5, Rope::Pairing::Halves),
+               .indexer = BlockIndexerWeights{rig.linear(2 * kIndexSize, kWidth),
+                                              rig.linear(kIndexSize, kWidth), rig.norm(kIndexSize),
+                                              rig.norm(kIndexSize), rule}}),
+          nullptr);
+}
+
+TEST_CASE("block-sparse attention is repeatable in each cache format") {
+  using enum kernels::CacheFormat;
+  Rig rig(kWidth, 300);
+  rig.format = GENERATE(F32, F16, Int8, Int8Hadamard);
+  add_sparse_layer(rig, {64, 2, 1});
+  add_sparse_layer(rig, {5, 6, 1});
+  rig.check_repeatable();
+}
+
+TEST_CASE("rows that are dropped across the edge of a block leave no mark") {
+  constexpr Index kRows = 150;
+  Rig rig(kWidth, kRows);
+  add_sparse_layer(rig, {8, 3, 1});
+  add_sparse_layer(rig, {64, 2, 0});
+  const Reference whole = rig.run_at_once();
+
+  Sequence sequence = rig.decoder().new_sequence(rig.format);
+  kernels::Compute compute(1, rig.precision, test::tested_isa());
+  for (const Index kept = 0; sequence.length() + 3 <= kRows;) {
+    Span wrong = rig.span(sequence, 0, 11);
+    wrong.tentative = true;
+    rig.run({wrong});
+    compute.run([&] { rig.decoder().commit(compute, {&wrong, 1}, {&kept, 1}); });
+    const Index first = sequence.length();
+    REQUIRE(test::largest_error(rig.run({rig.span(sequence, first, 3)}),
+                                whole.middleRows(first, 3)) == 0);
+  }
+}
+
 }  // namespace
 }  // namespace vlm::models
