@@ -128,6 +128,13 @@ RmsNormWeights Binder::rms_norm(const std::string& module, Index size, float eps
   return {vector(module + ".weight", size), epsilon};
 }
 
+RmsNormWeights Binder::centred_rms_norm(const std::string& module, Index size, float epsilon) {
+  RmsNormWeights norm = rms_norm(module, size, epsilon);
+  if (is_gguf() || checkpoint_.is_mlx()) return norm;
+  for (float& gain : norm.gain) gain += 1;
+  return norm;
+}
+
 LayerNormWeights Binder::layer_norm(const std::string& module, Index size, float epsilon) {
   return {vector(module + ".weight", size), vector(module + ".bias", size), epsilon};
 }

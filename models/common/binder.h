@@ -50,6 +50,8 @@ class Binder {
   /// These take a module's name, which ".weight" and ".bias" follow.
   LinearWeights linear(const std::string& module, Index outputs, Index inputs, Bias bias);
   RmsNormWeights rms_norm(const std::string& module, Index size, float epsilon);
+  /// One that multiplies by 1 + w. Converters to GGUF and to MLX have added the 1 already.
+  RmsNormWeights centred_rms_norm(const std::string& module, Index size, float epsilon);
   LayerNormWeights layer_norm(const std::string& module, Index size, float epsilon);
 
   /// Accounts for a tensor that is known and not needed. It may be absent.

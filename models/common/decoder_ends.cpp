@@ -20,7 +20,7 @@ std::string layer_prefix(const Binder& tensors, const DecoderLayout& layout, Ind
 }
 
 DecoderWeights bind_decoder_ends(const Binder& tensors, const DecoderLayout& layout, Index width,
-                                 float epsilon) {
+                                 float epsilon, Gain gain) {
   const bool gguf = tensors.is_gguf();
   const std::string table = (gguf ? "token_embd" : layout.in_body("embed_tokens")) + ".weight";
   const std::string norm = gguf ? "output_norm" : layout.in_body("norm");
@@ -29,7 +29,9 @@ DecoderWeights bind_decoder_ends(const Binder& tensors, const DecoderLayout& lay
 
   DecoderWeights weights;
   weights.embeddings = tensors.as(TensorRole::Embedding).matrix(table, {vocabulary, width});
-  weights.final_norm = tensors.as(TensorRole::FinalNorm).rms_norm(norm, width, epsilon);
+  Binder norms = tensors.as(TensorRole::FinalNorm);
+  weights.final_norm = gain == Gain::Centred ? norms.centred_rms_norm(norm, width, epsilon)
+                                             : norms.rms_norm(norm, width, epsilon);
   const bool tied = !tensors.has(head) && may_tie_head(tensors, layout);
   weights.head =
       tied ? weights.embeddings : tensors.as(TensorRole::LmHead).matrix(head, {vocabulary, width});

@@ -103,13 +103,6 @@ Shape read_config_json_shape(const Metadata& config, const DenseVariant& variant
   return shape;
 }
 
-void check_heads(const Metadata& config, const Shape& shape) {
-  if (shape.heads % shape.key_value_heads != 0) {
-    fail_impossible(config, fmt::format("{} query heads cannot share {} key-value heads",
-                                        shape.heads, shape.key_value_heads));
-  }
-}
-
 struct LayerBinder {
   Binder& tensors;
   const Names& names;
@@ -168,7 +161,7 @@ BoundDecoder bind_dense_decoder(Binder& tensors, const DecoderLayout& layout,
   const Names names = tensors.is_gguf() ? gguf_names() : safetensors_names();
   const Shape shape =
       tensors.is_gguf() ? read_gguf_shape(layout) : read_config_json_shape(layout.config, variant);
-  check_heads(layout.config, shape);
+  check_head_groups(layout.config, shape.heads, shape.key_value_heads);
   const Rope rope =
       read_rope(tensors, layout, shape.head_size, variant.pairing, shape.context).rope;
 

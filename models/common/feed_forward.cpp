@@ -16,7 +16,17 @@ Names around(const std::string& before, const std::string& after) {
 SwigluWeights bind_swiglu(Binder tensors, const Names& modules, const SwigluShape& shape) {
   return {tensors.linear(modules.gate, shape.hidden_width, shape.width, shape.bias),
           tensors.linear(modules.up, shape.hidden_width, shape.width, shape.bias),
-          tensors.linear(modules.down, shape.width, shape.hidden_width, shape.bias), shape.limit};
+          tensors.linear(modules.down, shape.width, shape.hidden_width, shape.bias), shape.gating};
+}
+
+/// In safetensors. transformers fuses the two wide matrices of some models, gates first.
+SwigluWeights bind_projections(Binder tensors, const std::string& block, const SwigluShape& shape) {
+  const std::string fused = block + "gate_up_proj.weight";
+  if (!tensors.has(fused)) return bind_swiglu(tensors, around(block, "_proj"), shape);
+  const Index hidden = shape.hidden_width;
+  const kernels::WeightMatrix both = tensors.matrix(fused, {2 * hidden, shape.width});
+  return {LinearWeights{both.slice_rows(0, hidden)}, LinearWeights{both.slice_rows(hidden, hidden)},
+          tensors.linear(block + "down_proj", shape.width, hidden, shape.bias), shape.gating};
 }
 
 /// Tensors that each hold a matrix of every expert. If `gate` and `up` are one, gates come first.
@@ -33,7 +43,7 @@ std::vector<SwigluWeights> bind_stacks(Binder tensors, const Names& names, Index
     experts.push_back({{gates[index].slice_rows(0, hidden)},
                        {ups[index].slice_rows(first_up_row, hidden)},
                        {downs[index]},
-                       shape.limit});
+                       shape.gating});
   }
   return experts;
 }
@@ -42,18 +52,17 @@ std::vector<SwigluWeights> bind_stacks(Binder tensors, const Names& names, Index
 
 SwigluWeights bind_dense_swiglu(const Binder& tensors, const std::string& block,
                                 const SwigluShape& shape) {
-  const Names modules = tensors.is_gguf() ? around(block + "ffn_", "") : around(block, "_proj");
-  return bind_swiglu(tensors.as(TensorRole::DenseFfn), modules, shape);
+  const Binder dense = tensors.as(TensorRole::DenseFfn);
+  if (tensors.is_gguf()) return bind_swiglu(dense, around(block + "ffn_", ""), shape);
+  return bind_projections(dense, block, shape);
 }
 
 SwigluWeights bind_shared_experts(const Binder& tensors, const std::string& block,
                                   const SwigluShape& shape) {
+  const Binder shared = tensors.as(TensorRole::MoeShared);
+  if (tensors.is_gguf()) return bind_swiglu(shared, around(block + "ffn_", "_shexp"), shape);
   const bool singular = tensors.has(block + "shared_expert.gate_proj.weight");  // As in Qwen.
-  const Names modules =
-      tensors.is_gguf()
-          ? around(block + "ffn_", "_shexp")
-          : around(block + (singular ? "shared_expert." : "shared_experts."), "_proj");
-  return bind_swiglu(tensors.as(TensorRole::MoeShared), modules, shape);
+  return bind_projections(shared, block + (singular ? "shared_expert." : "shared_experts."), shape);
 }
 
 std::vector<SwigluWeights> bind_routed_experts(const Binder& tensors, const std::string& block,

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <limits>
 #include <string>
 #include <vector>
 
@@ -14,10 +13,11 @@ namespace vlm::models {
 struct SwigluShape {
   Index width = 0;
   Index hidden_width = 0;
-  float limit = std::numeric_limits<float>::infinity();
+  kernels::Gating gating;
   Bias bias = Bias::None;
 };
 
+/// Here and below, the gate and up matrices may be apart or fused.
 SwigluWeights bind_dense_swiglu(const Binder& tensors, const std::string& block,
                                 const SwigluShape& shape);
 
@@ -25,8 +25,7 @@ SwigluWeights bind_dense_swiglu(const Binder& tensors, const std::string& block,
 SwigluWeights bind_shared_experts(const Binder& tensors, const std::string& block,
                                   const SwigluShape& shape);
 
-/// The routed experts, whether they are stored one by one or stacked, and with their gate and up
-/// matrices apart or fused.
+/// The routed experts, whether they are stored one by one or stacked.
 std::vector<SwigluWeights> bind_routed_experts(const Binder& tensors, const std::string& block,
                                                Index count, const SwigluShape& shape);
 

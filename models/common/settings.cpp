@@ -68,6 +68,18 @@ void check_layer_list(const Metadata& config, std::string_view key, std::size_t 
   fail_impossible(config, fmt::format("{} has {} items for {} layers", key, size, layers));
 }
 
+void check_head_groups(const Metadata& config, Index heads, Index key_value_heads) {
+  if (heads % key_value_heads == 0) return;
+  fail_impossible(config, fmt::format("{} query heads cannot share {} key-value heads", heads,
+                                      key_value_heads));
+}
+
+void check_turned(const Metadata& config, Index turned, Index head_size) {
+  if (turned >= 2 && turned <= head_size && turned % 2 == 0) return;
+  fail_impossible(
+      config, fmt::format("{} of a head's {} values cannot be turned in pairs", turned, head_size));
+}
+
 std::array<float, 3> read_channels(const Metadata& config, std::string_view key) {
   std::array<float, 3> channels = kHalves;
   if (const auto values = config.find<Metadata::Numbers>(key)) {

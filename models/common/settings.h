@@ -37,6 +37,12 @@ std::string_view first_present(const loaders::Metadata& config,
 void check_layer_list(const loaders::Metadata& config, std::string_view key, std::size_t size,
                       Index layers);
 
+/// Throws unless the query heads form a group for each key-value head.
+void check_head_groups(const loaders::Metadata& config, Index heads, Index key_value_heads);
+
+/// Throws unless RoPE can turn so many of a head's values.
+void check_turned(const loaders::Metadata& config, Index turned, Index head_size);
+
 /// The mean and the deviation that map pixels to [-1, 1].
 inline constexpr std::array<float, 3> kHalves{0.5F, 0.5F, 0.5F};
 

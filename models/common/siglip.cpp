@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "models/common/settings.h"
-#include "models/layers/tower.h"
+#include "models/common/tower_parts.h"
 
 namespace vlm::models {
 namespace {
@@ -17,62 +17,30 @@ using loaders::Metadata;
 constexpr float kDefaultEpsilon = 1e-6F;
 constexpr Index kColours = 3;
 
-/// The modules' names in one container. All but the first four follow a block's name.
+/// The modules' names in one container.
 struct Names {
   std::string patches, positions, blocks, final_norm;
-  std::string attention_norm, query, key, value, output, mlp_norm, widen, narrow;
 
   std::string block(Index index) const { return fmt::format("{}.{}.", blocks, index); }
 };
 
-Names gguf_names() {
-  return {"v.patch_embd", "v.position_embd", "v.blk",    "v.post_ln", "ln1",    "attn_q",
-          "attn_k",       "attn_v",          "attn_out", "ln2",       "ffn_up", "ffn_down"};
-}
+Names gguf_names() { return {"v.patch_embd", "v.position_embd", "v.blk", "v.post_ln"}; }
 
 Names safetensors_names(const std::string& module) {
-  return {module + ".embeddings.patch_embedding",
-          module + ".embeddings.position_embedding",
-          module + ".encoder.layers",
-          module + ".post_layernorm",
-          "layer_norm1",
-          "self_attn.q_proj",
-          "self_attn.k_proj",
-          "self_attn.v_proj",
-          "self_attn.out_proj",
-          "layer_norm2",
-          "mlp.fc1",
-          "mlp.fc2"};
+  return {module + ".embeddings.patch_embedding", module + ".embeddings.position_embedding",
+          module + ".encoder.layers", module + ".post_layernorm"};
 }
 
 /// Older converters swap the names of the MLP's two layers, so the shapes decide.
-void settle_mlp_names(const Binder& tensors, Names& names, Index width) {
-  const std::string matrix = names.block(0) + names.widen + ".weight";
+void settle_mlp_names(const Binder& tensors, const std::string& block, VitBlockNames& names,
+                      Index width) {
+  const std::string matrix = block + names.widen + ".weight";
   if (tensors.length(matrix, 2, 1) != width) {
     std::swap(names.widen, names.narrow);
   } else if (tensors.length(matrix, 2, 0) == width) {
     fail_unsupported(tensors.checkpoint().metadata(),
                      "a square MLP, whose order a GGUF leaves open,");
   }
-}
-
-SiglipBlockWeights bind_block(Binder& tensors, const Names& names, Index index, Index width,
-                              float epsilon) {
-  const std::string prefix = names.block(index);
-  const Index hidden = tensors.length(names.block(0) + names.widen + ".weight", 2, 0);
-  const auto linear = [&](const std::string& name, Index outputs, Index inputs) {
-    return tensors.linear(prefix + name, outputs, inputs, Bias::Required);
-  };
-  return {
-      .attention_norm = tensors.layer_norm(prefix + names.attention_norm, width, epsilon),
-      .query = linear(names.query, width, width),
-      .key = linear(names.key, width, width),
-      .value = linear(names.value, width, width),
-      .output = linear(names.output, width, width),
-      .mlp_norm = tensors.layer_norm(prefix + names.mlp_norm, width, epsilon),
-      .widen = linear(names.widen, hidden, width),
-      .narrow = linear(names.narrow, width, hidden),
-  };
 }
 
 void check(const Metadata& source, const SiglipWeights& tower) {
@@ -117,26 +85,20 @@ SiglipConfig read_siglip_config(const Metadata& vision, std::string module, Inde
 }
 
 void read_pixel_settings(const Metadata& processor, loaders::Filter filter, SiglipConfig& config) {
-  constexpr double kPillowLanczos = 1;
-  constexpr double kPillowBicubic = 3;
-  for (const auto* step : {"do_resize", "do_rescale", "do_normalize"}) {
-    require_setting(processor, step, true);
-  }
-  require_setting(processor, "resample",
-                  filter == loaders::Filter::Lanczos ? kPillowLanczos : kPillowBicubic);
-  require_setting(processor, "rescale_factor", 1.0 / 255);
+  require_pixel_steps(processor, filter);
   config.pixel_mean = read_channels(processor, "image_mean");
   config.pixel_deviation = read_channels(processor, "image_std");
 }
 
 SiglipWeights bind_siglip(Binder& tensors, const SiglipConfig& config,
                           std::optional<Index> blocks) {
-  Names names = tensors.is_gguf() ? gguf_names() : safetensors_names(config.module);
+  const Names names = tensors.is_gguf() ? gguf_names() : safetensors_names(config.module);
   const std::string kernel = names.patches + ".weight";
   const std::string table = names.positions + ".weight";
   const Index width = tensors.length(kernel, 4, 0);
   const Index patch = tensors.length(kernel, 4, 3);
-  if (tensors.is_gguf()) settle_mlp_names(tensors, names, width);
+  VitBlockNames modules = VitBlockNames::of(tensors);
+  if (tensors.is_gguf()) settle_mlp_names(tensors, names.block(0), modules, width);
 
   SiglipWeights tower{
       .patch_size = patch,
@@ -151,10 +113,12 @@ SiglipWeights bind_siglip(Binder& tensors, const SiglipConfig& config,
   check(tensors.checkpoint().metadata(), tower);
 
   const auto has_block = [&](Index index) {
-    return index < config.least_blocks || tensors.has(names.block(index) + names.query + ".weight");
+    return index < config.least_blocks ||
+           tensors.has(names.block(index) + modules.query + ".weight");
   };
   for (Index index = 0; has_block(index); ++index) {
-    tower.blocks.push_back(bind_block(tensors, names, index, width, config.epsilon));
+    tower.blocks.push_back(
+        bind_vit_block(tensors, names.block(index), modules, width, config.epsilon));
   }
   tower.blocks.resize(
       count_blocks_to_run(blocks, std::ssize(tower.blocks), tensors.checkpoint().path().string()));

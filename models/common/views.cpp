@@ -6,18 +6,24 @@
 
 namespace vlm::models {
 
-void check_plan_request(Size image, const ImageOptions& options) {
+void check_plan_request(Size image, const ImageOptions& options, Index most_ratio) {
   loaders::check_image_size(image.width, image.height);
   const auto [short_side, long_side] = std::minmax(image.width, image.height);
-  if (long_side > kMaxAspectRatio * short_side) {
+  if (long_side > most_ratio * short_side) {
     fail(ErrorCode::LimitExceeded,
          "the image is {}x{}, more than {} times as long as it is wide; crop it", image.width,
-         image.height, kMaxAspectRatio);
+         image.height, most_ratio);
   }
   if (options.max_slices && (*options.max_slices < 1 || *options.max_slices > kMaxSlices)) {
     fail(ErrorCode::InvalidArgument, "the number of slices must be from 1 to {}, not {}",
          kMaxSlices, *options.max_slices);
   }
+}
+
+Index limit_whole_image(const ImageOptions& options, Index most_tokens) {
+  constexpr Index kTokensPerSlice = 256;
+  return options.max_slices ? std::min(most_tokens, *options.max_slices * kTokensPerSlice)
+                            : most_tokens;
 }
 
 void refuse_downsample(const ImageOptions& options) {

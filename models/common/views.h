@@ -8,8 +8,13 @@
 
 namespace vlm::models {
 
-/// Refuses an image or options past the limits in vision.h.
-void check_plan_request(Size image, const ImageOptions& options);
+/// Refuses an image or options past the limits in vision.h, or past a family's own ratio.
+void check_plan_request(Size image, const ImageOptions& options,
+                        Index most_ratio = kMaxAspectRatio);
+
+/// The most tokens of an image that a model sees whole. It has no slices, so a limit on them allows
+/// 256 tokens for each.
+Index limit_whole_image(const ImageOptions& options, Index most_tokens);
 
 /// For a model that always makes the same tokens of a view.
 void refuse_downsample(const ImageOptions& options);

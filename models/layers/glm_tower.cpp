@@ -17,51 +17,8 @@ using kernels::Compute;
 using kernels::Linear;
 
 struct Buffers {
-  RowBuffer residual, normed, wide, turns;
+  RowBuffer residual, normed, wide;
 };
-
-/// A still image fills every frame, so the frames' kernels can be summed.
-Linear pack_patch_embedding(Compute& compute, const GlmTowerWeights& weights) {
-  const Index area = weights.patch_size * weights.patch_size;
-  RowBuffer buffer;
-  const Rows sum = buffer.shape(std::ssize(weights.patch_bias), 3 * area);
-  std::fill_n(sum.data, sum.rows * sum.cols, 0.0F);
-  for (const kernels::WeightMatrix& kernel : weights.patch_kernels) {
-    const std::vector<float> values = kernels::to_floats(kernel);
-    const Index frames = kernel.cols / sum.cols;
-    for (Index plane = 0; plane < std::ssize(values) / area; ++plane) {
-      float* total = sum.data + plane / frames * area;
-      compute.table().elementwise.add_scaled(total, 1, &values[plane * area], area, total);
-    }
-  }
-  return {compute, kernels::as_weights(sum), weights.patch_bias, Arithmetic::F32};
-}
-
-/// For each patch, what turn_halves() takes. Half of a head's pairs turn with the patch's row, and
-/// half with its column.
-ConstRows make_turns(PatchGrid grid, Index head_size, float base, RowBuffer& buffer) {
-  const Index pairs = head_size / 4;  // For each axis.
-  std::vector<float> cosines;
-  std::vector<float> sines;
-  for (Index position = 0; position < std::max(grid.rows, grid.columns); ++position) {
-    for (Index pair = 0; pair < pairs; ++pair) {
-      const float frequency =
-          1 / std::pow(base, static_cast<float>(pair) / static_cast<float>(pairs));
-      cosines.push_back(std::cos(static_cast<float>(position) * frequency));
-      sines.push_back(std::sin(static_cast<float>(position) * frequency));
-    }
-  }
-  const Rows turns = buffer.shape(grid.count(), head_size);
-  for (Index patch = 0; patch < turns.rows; ++patch) {
-    float* next = turns.row(patch);
-    for (const std::vector<float>* table : {&cosines, &sines}) {
-      for (const Index position : {patch / grid.columns, patch % grid.columns}) {
-        next = std::copy_n(table->data() + position * pairs, pairs, next);
-      }
-    }
-  }
-  return turns;
-}
 
 class Block {
  public:
@@ -74,8 +31,8 @@ class Block {
         mlp_norm_(weights.mlp_norm),
         mlp_(packed(compute, weights.mlp, arithmetic)) {}
 
-  void forward(Compute& compute, Buffers& buffers, kernels::KeyValuePages& pages, ConstRows turns,
-               Rows x) const {
+  void forward(Compute& compute, Buffers& buffers, kernels::KeyValuePages& pages,
+               const PatchTurns& turns, Rows x) const {
     const Rows normed = buffers.normed.shape(x.rows, x.cols);
     const Rows all = buffers.wide.shape(x.rows, 3 * x.cols);
     const Rows queries = all.slice_cols(0, x.cols);
@@ -84,8 +41,8 @@ class Block {
     normalize(compute, attention_norm_, x, normed);
     kernels::multiply(compute, normed, {{query_key_value_, all}});
     compute.for_each_row("place heads", x.rows, 2 * x.cols, [&](Index row, int /*worker*/) {
-      place_heads(compute, query_norm_, turns.row(row), queries.slice_rows(row, 1));
-      place_heads(compute, key_norm_, turns.row(row), keys.slice_rows(row, 1));
+      place_heads(compute, query_norm_, turns, queries, row);
+      place_heads(compute, key_norm_, turns, keys, row);
     });
     const kernels::AttentionSpan image{&pages, 0, keys, values, queries, normed};
     kernels::attend(compute, {&image, 1}, kernels::Mask::None);
@@ -97,13 +54,12 @@ class Block {
 
  private:
   /// Normalizes and turns each head of one row.
-  static void place_heads(const Compute& compute, const RmsNormWeights& norm, const float* turns,
-                          Rows row) {
-    const kernels::ElementwiseKernels& kernels = compute.table().elementwise;
+  static void place_heads(const Compute& compute, const RmsNormWeights& norm,
+                          const PatchTurns& turns, Rows heads, Index row) {
     const Index size = std::ssize(norm.gain);
-    for (float* head = row.data; head < row.data + row.cols; head += size) {
-      kernels.rms_norm(head, size, norm.gain.data(), norm.epsilon, head);
-      kernels.turn_halves(head, size, turns);
+    for (float* head = heads.row(row); head < heads.row(row) + heads.cols; head += size) {
+      compute.table().elementwise.rms_norm(head, size, norm.gain.data(), norm.epsilon, head);
+      turns.turn(compute, row, head);
     }
   }
 
@@ -190,7 +146,8 @@ struct GlmTower::Parts {
 GlmTower::GlmTower(Compute& compute, const GlmTowerWeights& weights)
     : parts_(std::make_unique<Parts>(Parts{
           .cutter = PatchCutter(weights.patch_size, weights.pixel_mean, weights.pixel_deviation),
-          .embedding = pack_patch_embedding(compute, weights),
+          .embedding = pack_still_embedding(compute, weights.patch_kernels, weights.patch_size,
+                                            weights.patch_bias),
           .head_size = std::ssize(weights.blocks.front().key_norm.gain),
           .rope_base = weights.rope_base,
           .blocks = pack_blocks(compute, weights.blocks),
@@ -208,7 +165,8 @@ void GlmTower::encode(Compute& compute, MatrixView<const std::uint8_t> pixels, P
   kernels::multiply(compute, parts.cutter.cut(compute, pixels, grid, buffers.wide),
                     {{parts.embedding, x}});
 
-  const ConstRows turns = make_turns(grid, parts.head_size, parts.rope_base, buffers.turns);
+  using enum PatchRope::Axis;
+  const PatchTurns turns({{Row, Column}, parts.head_size / 4, parts.rope_base}, grid);
   std::optional<kernels::KeyValuePages> pages;
   for (Index index = 0; index < std::ssize(parts.blocks); ++index) {
     if (index == 0 || index == kFirstInt8Block) {

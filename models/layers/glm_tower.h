@@ -34,8 +34,7 @@ struct GlmMergerWeights {
 struct GlmTowerWeights {
   Index patch_size = 0;
   std::array<float, 3> pixel_mean{}, pixel_deviation{};  ///< Of values scaled to [0, 1].
-  /// Between them, a kernel for each frame of a video. Columns in the order channel, frame, y, x.
-  std::vector<kernels::WeightMatrix> patch_kernels;
+  std::vector<kernels::WeightMatrix> patch_kernels;      ///< See pack_still_embedding().
   std::vector<float> patch_bias;
   float rope_base = 0;
   std::vector<GlmBlockWeights> blocks;  ///< At least one.

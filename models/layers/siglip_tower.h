@@ -8,16 +8,9 @@
 #include "base/matrix.h"
 #include "kernels/compute.h"
 #include "models/layers/patch_grid.h"
-#include "models/layers/weights.h"
+#include "models/layers/vit_blocks.h"
 
 namespace vlm::models {
-
-struct SiglipBlockWeights {
-  LayerNormWeights attention_norm;
-  LinearWeights query, key, value, output;
-  LayerNormWeights mlp_norm;
-  LinearWeights widen, narrow;
-};
 
 struct SiglipWeights {
   Index patch_size = 0;
@@ -27,7 +20,7 @@ struct SiglipWeights {
   kernels::WeightMatrix positions;                       ///< A square table, row by row.
   /// Gives a view's patches the positions of one long row, whatever their grid.
   bool positions_as_strip = false;
-  std::vector<SiglipBlockWeights> blocks;
+  std::vector<VitBlockWeights> blocks;
   LayerNormWeights final_norm;
 };
 

@@ -35,13 +35,13 @@ void Swiglu::add_to(kernels::Compute& compute, ConstRows input, Rows output, Row
 }
 
 Swiglu in_place(const SwigluWeights& weights) {
-  return {in_place(weights.gate), in_place(weights.up), in_place(weights.down), weights.limit};
+  return {in_place(weights.gate), in_place(weights.up), in_place(weights.down), weights.gating};
 }
 
 Swiglu packed(kernels::Compute& compute, const SwigluWeights& weights,
               kernels::Arithmetic arithmetic) {
   return {packed(compute, weights.gate, arithmetic), packed(compute, weights.up, arithmetic),
-          packed(compute, weights.down, arithmetic), weights.limit};
+          packed(compute, weights.down, arithmetic), weights.gating};
 }
 
 std::unique_ptr<FeedForward> make_swiglu(const SwigluWeights& weights) {

@@ -8,17 +8,17 @@ namespace vlm::models {
 
 struct SwigluWeights {
   LinearWeights gate, up, down;
-  float limit = kernels::kNoLimit;
+  kernels::Gating gating;
 };
 
-/// down(silu(min(gate(x), limit)) * clamp(up(x), -limit, limit))
+/// down(silu(gate(x)) * up(x)), or the variant that `gating` describes.
 struct Swiglu {
   kernels::Linear gate, up, down;
-  float limit;
+  kernels::Gating gating;
 
   /// The product that gives `down` its input.
   kernels::Product widen(Rows hidden) const {
-    return {.linear = up, .output = hidden, .gate = &gate, .gating = {limit}};
+    return {.linear = up, .output = hidden, .gate = &gate, .gating = gating};
   }
 
   /// Adds its result to `output`.

@@ -5,10 +5,13 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string_view>
+#include <vector>
 
 #include "base/matrix.h"
 #include "kernels/compute.h"
+#include "kernels/matmul/matmul.h"
 #include "models/layers/patch_grid.h"
 
 namespace vlm::models {
@@ -39,6 +42,37 @@ class PatchCutter {
  private:
   Index patch_size_;
   std::array<std::array<float, 256>, 3> levels_{};
+};
+
+/// Packs a patch embedding that was made for video. Between them, `frames` have a kernel for each
+/// frame, with columns in the order channel, frame, y, x. A still image fills every frame, so those
+/// are summed.
+kernels::Linear pack_still_embedding(kernels::Compute& compute,
+                                     std::span<const kernels::WeightMatrix> frames,
+                                     Index patch_size, std::vector<float> bias);
+
+/// Rotary positions of patches. Each axis in turn takes `pairs` of a head's pairs.
+struct PatchRope {
+  enum class Axis { Time, Row, Column };
+
+  std::vector<Axis> axes;
+  Index pairs = 0;
+  float base = 0;
+  /// Whether each axis has both halves of its pairs together. If not, all first halves come first.
+  bool axes_apart = false;
+};
+
+/// The cosines and sines of one view's patches.
+class PatchTurns {
+ public:
+  PatchTurns(const PatchRope& rope, PatchGrid grid);
+
+  void turn(const kernels::Compute& compute, Index patch, float* head) const;
+
+ private:
+  Index run_;  ///< The values whose two halves turn with each other.
+  RowBuffer buffer_;
+  Rows turns_;
 };
 
 }  // namespace vlm::models

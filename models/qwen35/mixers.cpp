@@ -50,12 +50,6 @@ std::pair<kernels::WeightMatrix, kernels::WeightMatrix> bind_pair(const Binder& 
 
 }  // namespace
 
-RmsNormWeights uncentre(RmsNormWeights norm, const Binder& tensors) {
-  if (tensors.is_gguf() || tensors.checkpoint().is_mlx()) return norm;
-  for (float& gain : norm.gain) gain += 1;
-  return norm;
-}
-
 SelfAttentionWeights bind_gated_attention(const Binder& tensors, const std::string& prefix,
                                           const Qwen35Shape& shape, Bias bias, const Rope& rope) {
   const AttentionNames& names = tensors.is_gguf() ? kGgufAttention : kSafetensorsAttention;
@@ -64,8 +58,8 @@ SelfAttentionWeights bind_gated_attention(const Binder& tensors, const std::stri
   const Index keys = shape.attention.key_value_heads * head_size;
   Binder projections = tensors.as(TensorRole::MlaProjection);
   const auto head_norm = [&](const char* name) {
-    return uncentre(
-        tensors.as(TensorRole::MlaNorm).rms_norm(prefix + name, head_size, shape.epsilon), tensors);
+    return tensors.as(TensorRole::MlaNorm)
+        .centred_rms_norm(prefix + name, head_size, shape.epsilon);
   };
   return {.head_size = head_size,
           .query = projections.linear(prefix + names.query, 2 * queries, shape.width, bias),

@@ -8,9 +8,6 @@
 
 namespace vlm::models {
 
-/// transformers stores these gains less 1. GGUF and MLX files have added it.
-RmsNormWeights uncentre(RmsNormWeights norm, const Binder& tensors);
-
 /// `prefix` starts the names of the layer's tensors.
 SelfAttentionWeights bind_gated_attention(const Binder& tensors, const std::string& prefix,
                                           const Qwen35Shape& shape, Bias bias, const Rope& rope);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <utility>
 
 #include "models/common/decoder_ends.h"
 #include "models/common/dense_decoder.h"
@@ -61,8 +60,7 @@ struct LayerBinder {
   }
 
   RmsNormWeights norm(const std::string& module) const {
-    return uncentre(tensors.as(TensorRole::LayerNorm).rms_norm(module, shape.width, shape.epsilon),
-                    tensors);
+    return tensors.as(TensorRole::LayerNorm).centred_rms_norm(module, shape.width, shape.epsilon);
   }
 
   std::unique_ptr<Mixer> mixer(const std::string& prefix, Index index) const {
@@ -90,9 +88,8 @@ void pass_over_mtp(const Binder& tensors, const DecoderLayout& layout, const Qwe
 
 BoundDecoder bind(Binder& tensors, const DecoderLayout& layout) {
   const Qwen35Shape shape = read_qwen35_shape(layout, tensors.is_gguf());
-  BoundDecoder decoder{bind_decoder_ends(tensors, layout, shape.width, shape.epsilon),
-                       shape.context};
-  decoder.weights.final_norm = uncentre(std::move(decoder.weights.final_norm), tensors);
+  BoundDecoder decoder{
+      bind_decoder_ends(tensors, layout, shape.width, shape.epsilon, Gain::Centred), shape.context};
   if (shape.experts.count > 0) {
     decoder.experts = std::make_shared<ExpertStore>(tensors.checkpoint().files());
   }

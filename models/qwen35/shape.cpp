@@ -126,14 +126,8 @@ Qwen35Shape read_config_json(const DecoderLayout& layout) {
 
 void check(const Metadata& config, const Qwen35Shape& shape) {
   const auto& [heads, key_value_heads, head_size, turned, sections] = shape.attention;
-  if (heads % key_value_heads != 0) {
-    fail_impossible(config, fmt::format("{} query heads cannot share {} key-value heads", heads,
-                                        key_value_heads));
-  }
-  if (turned < 2 || turned > head_size || turned % 2 != 0) {
-    fail_impossible(config, fmt::format("{} of a head's {} values cannot be turned in pairs",
-                                        turned, head_size));
-  }
+  check_head_groups(config, heads, key_value_heads);
+  check_turned(config, turned, head_size);
   if (shape.delta_rule.value_heads % shape.delta_rule.key_heads != 0) {
     fail_impossible(config, fmt::format("a delta rule's {} value heads cannot share {} key heads",
                                         shape.delta_rule.value_heads, shape.delta_rule.key_heads));

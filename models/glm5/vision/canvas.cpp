@@ -63,9 +63,7 @@ ImagePlan GlmCanvas::plan(Size image, const ImageOptions& options) const {
   check_plan_request(image, options);
   refuse_downsample(options);
   const Index token_area = token_side * token_side;
-  const Index most = options.max_slices
-                         ? std::min(most_tokens, *options.max_slices * kTokensPerSlice)
-                         : most_tokens;
+  const Index most = limit_whole_image(options, most_tokens);
   const Index least_area = least_tokens * token_area;
   const Size canvas = choose_canvas(image, token_side, least_area, most * token_area);
   const Index tokens = area(canvas) / token_area;

@@ -10,8 +10,6 @@ namespace vlm::models {
 /// and is resized only if the canvas would have too few or too many.
 struct GlmCanvas {
   static constexpr std::string_view kPlaceholder = "<|image|>";
-  /// There are no slices, so a limit on them allows this many tokens for each: 448x448 pixels.
-  static constexpr Index kTokensPerSlice = 256;
 
   Index token_side = 0;  ///< In pixels.
   Index least_tokens = 0;

@@ -1,9 +1,5 @@
 #include "models/glm5/vision/config.h"
 
-#include <fmt/core.h>
-
-#include <algorithm>
-
 #include "models/common/settings.h"
 
 namespace vlm::models {
@@ -21,24 +17,10 @@ constexpr float kSwigluLimit = 10;
 constexpr float kRopeBase = 10000;
 constexpr Index kLeastTokens = 16;
 constexpr Index kMostTokens = 8000;
-constexpr std::array kPixelMean{0.48145466F, 0.4578275F, 0.40821073F};
-constexpr std::array kPixelDeviation{0.26862954F, 0.26130258F, 0.27577711F};
 
 // Far above any model's, so that a canvas's area cannot overflow.
 constexpr Index kMaxSide = 64;
 constexpr Index kMaxTokens = 1 << 16;
-
-void read_pixel_statistics(const Metadata& source, const std::string& prefix,
-                           GlmVisionConfig& config) {
-  const auto read = [&](const std::string& key, const std::array<float, 3>& fallback) {
-    return source.find<Metadata::Numbers>(key) ? read_channels(source, key) : fallback;
-  };
-  config.pixel_mean = read(prefix + "image_mean", kPixelMean);
-  config.pixel_deviation = read(prefix + "image_std", kPixelDeviation);
-  if (std::ranges::min(config.pixel_deviation) <= 0) {
-    fail_impossible(source, fmt::format("{}image_std is not above 0", prefix));
-  }
-}
 
 GlmVisionConfig read_gguf(const Metadata& keys) {
   require_setting(keys, "clip.use_gelu", false);
@@ -53,7 +35,7 @@ GlmVisionConfig read_gguf(const Metadata& keys) {
                                     read_positive(keys, "clip.vision.swiglu_limit", kSwigluLimit)),
       .rope_base = kRopeBase,
   };
-  read_pixel_statistics(keys, "clip.vision.", config);
+  config.pixels = read_clip_statistics(keys, "clip.vision.");
   const Index side = config.patch_size * config.merge_side;
   const auto read_tokens = [&](std::string_view key, Index fallback) {
     const Index area = side * side;
@@ -82,18 +64,10 @@ GlmVisionConfig read_safetensors(const Metadata& vision, const Metadata& process
       .rope_base = read_rope_base(vision),
   };
 
-  constexpr double kPillowBicubic = 3;
-  for (const auto* step : {"do_resize", "do_rescale", "do_normalize"}) {
-    require_setting(processor, step, true);
-  }
-  require_setting(processor, "resample", kPillowBicubic);
-  require_setting(processor, "rescale_factor", 1.0 / 255);
+  require_pixel_steps(processor, loaders::Filter::Bicubic);
   require_setting(processor, "patch_expand_factor", 1.0);
-  if (read_count(processor, "patch_size", kPatchSize) != config.patch_size ||
-      read_count(processor, "merge_size", kMergeSide) != config.merge_side) {
-    fail_impossible(processor, "patch_size and merge_size are not those of config.json");
-  }
-  read_pixel_statistics(processor, "", config);
+  require_patch_sizes(processor, config.patch_size, config.merge_side);
+  config.pixels = read_clip_statistics(processor, "");
   config.canvas = {config.patch_size * config.merge_side,
                    read_count(processor, "min_image_tokens", kLeastTokens, kMaxTokens),
                    read_count(processor, "max_image_tokens", kMostTokens, kMaxTokens)};

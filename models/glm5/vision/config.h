@@ -1,8 +1,7 @@
 #pragma once
 
-#include <array>
-
 #include "loaders/checkpoint.h"
+#include "models/common/tower_parts.h"
 #include "models/glm5/vision/canvas.h"
 
 namespace vlm::models {
@@ -16,7 +15,7 @@ struct GlmVisionConfig {
   float epsilon = 0;
   float swiglu_limit = 0;
   float rope_base = 0;
-  std::array<float, 3> pixel_mean{}, pixel_deviation{};
+  PixelStatistics pixels;
   GlmCanvas canvas;
 };
 

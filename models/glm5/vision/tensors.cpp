@@ -10,7 +10,6 @@
 namespace vlm::models {
 namespace {
 
-constexpr Index kColours = 3;
 constexpr float kMergerEpsilon = 1e-5F;  // PyTorch's default, whatever the configuration says.
 
 /// A module's name in each container.
@@ -49,9 +48,10 @@ class TowerBinder {
     }
     GlmTowerWeights tower{
         .patch_size = config_.patch_size,
-        .pixel_mean = config_.pixel_mean,
-        .pixel_deviation = config_.pixel_deviation,
-        .patch_kernels = patch_kernels(patches + ".weight", width),
+        .pixel_mean = config_.pixels.mean,
+        .pixel_deviation = config_.pixels.deviation,
+        .patch_kernels =
+            bind_frame_kernels(tensors_, patches + ".weight", width, config_.patch_size),
         .patch_bias = tensors_.vector(patches + ".bias", width),
         .rope_base = config_.rope_base,
         .final_norm = tensors_.rms_norm(final_norm, width, config_.epsilon),
@@ -75,22 +75,12 @@ class TowerBinder {
     return fmt::format("{}.{}.", name(root_, {"blocks", "v.blk"}), index);
   }
 
-  /// A GGUF has a tensor for each of two frames.
-  std::vector<kernels::WeightMatrix> patch_kernels(const std::string& tensor, Index width) {
-    const Index side = config_.patch_size;
-    if (!tensors_.is_gguf()) {
-      return {
-          tensors_.matrix(tensor, {width, kColours, tensors_.length(tensor, 5, 2), side, side})};
-    }
-    const std::vector<Index> shape{width, kColours, side, side};
-    return {tensors_.matrix(tensor, shape), tensors_.matrix(tensor + ".1", shape)};
-  }
-
   SwigluWeights mlp(const std::string& prefix, const MlpNames& names, Index width, Bias bias) {
     const Index hidden = tensors_.length(name(prefix, names.gate) + ".weight", 2, 0);
     return {tensors_.linear(name(prefix, names.gate), hidden, width, bias),
             tensors_.linear(name(prefix, names.up), hidden, width, bias),
-            tensors_.linear(name(prefix, names.down), width, hidden, bias), config_.swiglu_limit};
+            tensors_.linear(name(prefix, names.down), width, hidden, bias),
+            {config_.swiglu_limit}};
   }
 
   GlmBlockWeights block(const std::string& prefix, Index width, Bias bias) {

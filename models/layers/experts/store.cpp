@@ -29,7 +29,7 @@ Swiglu relocate(const Swiglu& expert,
     weights.mapped = false;
     return kernels::Linear(weights, {});
   };
-  return {moved(expert.gate), moved(expert.up), moved(expert.down), expert.limit};
+  return {moved(expert.gate), moved(expert.up), moved(expert.down), expert.gating};
 }
 
 }  // namespace

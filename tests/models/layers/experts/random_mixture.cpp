@@ -55,7 +55,7 @@ RandomMixture::RandomMixture(Index experts, const std::vector<WeightFormat>& for
     weights.experts.push_back({{draw(format(index), kHidden, kWidth).matrix()},
                                {draw(format(index), kHidden, kWidth).matrix()},
                                {draw(format(index + 1), kWidth, kHidden).matrix()},
-                               kLimit});
+                               {kLimit}});
   }
   weights.shared = weights.experts.back();
   weights.experts.pop_back();
