@@ -12,6 +12,7 @@
 #include "models/kimi_linear/kimi_linear.h"
 #include "models/llama/llama.h"
 #include "models/minicpm_v/minicpm_v.h"
+#include "models/minimax_m3/minimax_m3.h"
 #include "models/qwen2/qwen2.h"
 #include "models/qwen3/qwen3.h"
 #include "models/qwen35/qwen35.h"
@@ -21,10 +22,10 @@ namespace vlm::models {
 namespace {
 
 constexpr std::array kVisionFamilies{&kGlm5Vision, &kResamplingMiniCpmV, &kMergingMiniCpmV,
-                                     &kSmolVlm};
-constexpr std::array kDecoderFamilies{&kDeepSeekV3, &kDeepSeekV32, &kGlm5,
-                                      &kGlm5Flash,  &kKimiLinear,  &kLlama,
-                                      &kQwen2,      &kQwen3,       &kQwen35};
+                                     &kMiniMaxM3Vision, &kSmolVlm};
+constexpr std::array kDecoderFamilies{&kDeepSeekV3, &kDeepSeekV32, &kGlm5,      &kGlm5Flash,
+                                      &kKimiLinear, &kLlama,       &kMiniMaxM3, &kQwen2,
+                                      &kQwen3,      &kQwen35};
 
 bool belongs_to(const VisionFamily& family, const loaders::Checkpoint& checkpoint) {
   if (checkpoint.container() == loaders::Container::Gguf) {

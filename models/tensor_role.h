@@ -48,7 +48,8 @@ constexpr std::string_view name_of(TensorRole role) {
 /// What binding found out about one tensor.
 struct TensorUse {
   TensorRole role = TensorRole::Embedding;
-  /// False if answers never read it: it is of an MTP layer, or it was passed over.
+  /// False if answers never read it: it is of an MTP layer that does not draft, or it was passed
+  /// over.
   bool runs = true;
 };
 

@@ -60,7 +60,7 @@ std::string describe_layers(const Json& layers) {
   for (const auto& [name, count] : layers["mixers"].items())
     append(mixers, count.dump() + " " + name);
   const std::string mtp =
-      layers["mtp"] > 0 ? fmt::format(" ({} for MTP, not run)", layers["mtp"].dump()) : "";
+      layers["mtp"] > 0 ? fmt::format(" ({} for MTP)", layers["mtp"].dump()) : "";
   return fmt::format("{}{}: {}", layers["count"].dump(), mtp, mixers);
 }
 

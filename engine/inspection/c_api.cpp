@@ -43,7 +43,8 @@ const vlm_tensor_info* vlm_inspection_get_tensor(const vlm_inspection* inspectio
 }
 
 const char* vlm_mixer_name(vlm_mixer mixer) {
-  constexpr std::array<std::string_view, 4> kNames{"attention", "delta-rule", "mla", "sparse-mla"};
+  constexpr std::array<std::string_view, 5> kNames{"attention", "delta-rule", "mla", "sparse-mla",
+                                                   "sparse-attention"};
   return name_at(kNames, mixer);
 }
 

@@ -13,7 +13,7 @@ namespace vlm::engine {
 namespace {
 
 static_assert(VLM_ROLE_VISION == static_cast<int>(models::TensorRole::Vision));
-static_assert(VLM_MIXER_SPARSE_MLA == static_cast<int>(models::MixerKind::SparseMla));
+static_assert(VLM_MIXER_SPARSE_ATTENTION == static_cast<int>(models::MixerKind::SparseAttention));
 
 constexpr std::uint64_t kWorkingBytes = std::uint64_t{512} << 20;
 

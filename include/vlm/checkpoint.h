@@ -124,13 +124,14 @@ typedef enum vlm_mixer {
   VLM_MIXER_DELTA_RULE,  ///< KDA or a gated delta net, whose state does not grow.
   VLM_MIXER_MLA,
   VLM_MIXER_SPARSE_MLA,
+  VLM_MIXER_SPARSE_ATTENTION,  ///< Over the blocks of positions that an indexer chooses.
 } vlm_mixer;
 
 typedef struct vlm_layer_info {
   vlm_mixer mixer;
   int32_t experts;  ///< Routed ones. 0: the feed-forward block is dense.
   int32_t experts_per_token;
-  bool is_mtp;  ///< It predicts a later token, and answers do not use it.
+  bool is_mtp;  ///< It predicts a later token, and is used only to draft.
 } vlm_layer_info;
 
 /// Null past the last.

@@ -8,7 +8,7 @@
 
 int main(int /*argc*/, char** argv) {
   using namespace vlm;
-  constexpr std::array kMixers{"attention", "kda", "mla", "sparse-mla"};
+  constexpr std::array kMixers{"attention", "kda", "mla", "sparse-mla", "sparse-attention"};
   const models::Model model = models::load_model(argv[1]);
   for (const models::LayerSummary& layer : model.layers) {
     fmt::print("layer {} {} {}\n", kMixers.at(static_cast<std::size_t>(layer.mixer)), layer.experts,
