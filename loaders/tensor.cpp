@@ -3,11 +3,33 @@
 #include <algorithm>
 #include <functional>
 #include <numeric>
+#include <utility>
 
 #include "base/error.h"
+#include "loaders/damage.h"
 #include "loaders/text.h"
 
 namespace vlm::loaders {
+namespace {
+
+class Integers final : public Assembly {
+ public:
+  Integers(std::string name, std::span<const std::byte> bytes)
+      : name_(std::move(name)), bytes_(bytes) {}
+
+  std::string type_name() const override { return "I64"; }
+  Index stored_bytes() const override { return std::ssize(bytes_); }
+  kernels::WeightMatrix matrix(Index /*index*/) const override {
+    fail_unsupported_type("the model", name_, type_name());
+  }
+  std::span<const std::byte> bytes() const { return bytes_; }
+
+ private:
+  std::string name_;
+  std::span<const std::byte> bytes_;
+};
+
+}  // namespace
 
 std::string Tensor::type_name() const {
   return assembly ? assembly->type_name() : std::string(kernels::info(format).name);
@@ -36,6 +58,20 @@ kernels::WeightMatrix Tensor::matrix(Index index) const {
   const kernels::WeightMatrix all{format, bytes.data(), shape[0] * shape[1], shape[2],
                                   /*mapped=*/true};
   return all.slice_rows(index * shape[1], shape[1]);
+}
+
+std::vector<std::int64_t> Tensor::integers() const {
+  const auto* stored = dynamic_cast<const Integers*>(assembly.get());
+  if (stored == nullptr) fail_unsupported_type("the model", name, type_name());
+  std::vector<std::int64_t> values(stored->bytes().size() / sizeof(std::int64_t));
+  std::ranges::copy(stored->bytes(), std::as_writable_bytes(std::span(values)).begin());
+  return values;
+}
+
+Tensor integer_tensor(std::string name, std::vector<Index> shape,
+                      std::span<const std::byte> bytes) {
+  auto assembly = std::make_shared<Integers>(name, bytes);
+  return {.name = std::move(name), .shape = std::move(shape), .assembly = std::move(assembly)};
 }
 
 std::optional<kernels::WeightFormat> find_weight_format(std::string_view name) {

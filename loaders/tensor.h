@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
@@ -43,7 +44,12 @@ struct Tensor {
   kernels::WeightMatrix matrix() const;
   /// One matrix of a stack, such as experts, whose shape is [matrices, rows, columns].
   kernels::WeightMatrix matrix(Index index) const;
+  /// Its values in order. Throws unless its type is I64.
+  std::vector<std::int64_t> integers() const;
 };
+
+/// A tensor of type I64, such as a table of tokens. It is no matrix.
+Tensor integer_tensor(std::string name, std::vector<Index> shape, std::span<const std::byte> bytes);
 
 /// The format with a name such as "Q4_K", if kernels read it.
 std::optional<kernels::WeightFormat> find_weight_format(std::string_view name);

@@ -40,6 +40,7 @@ struct TensorEntry {
   Tensor tensor;
   std::uint64_t offset;
   std::uint64_t size;
+  bool holds_integers;
 };
 
 class Reader {
@@ -78,7 +79,7 @@ class Reader {
     const auto data = bytes_.subspan(std::min(data_start, bytes_.size()));
     std::vector<Tensor> tensors;
     std::uint64_t taken = 0;
-    for (auto& [tensor, offset, size] : entries) {
+    for (auto& [tensor, offset, size, holds_integers] : entries) {
       if (offset < taken || offset % alignment != 0) {
         fail_damaged(file_, "tensor {} is misplaced", quote(tensor.name));
       }
@@ -86,6 +87,7 @@ class Reader {
         fail_incomplete(file_, bytes_.size(), "tensor " + quote(tensor.name));
       }
       tensor.bytes = data.subspan(offset, size);
+      if (holds_integers) tensor = integer_tensor(tensor.name, tensor.shape, tensor.bytes);
       taken = offset + size;
       tensors.push_back(std::move(tensor));
     }
@@ -188,15 +190,19 @@ class Reader {
 
     const auto type = number<std::uint32_t>();
     const auto format = gguf_weight_format(type);
-    if (!format) fail_unsupported_type(file_, tensor.name, gguf_type_name(type));
-    tensor.format = *format;
+    const bool holds_integers = !format && gguf_type_name(type) == "I64";
+    if (!format && !holds_integers) fail_unsupported_type(file_, tensor.name, gguf_type_name(type));
+    tensor.format = format.value_or(kernels::WeightFormat::F32);
 
     const Index row = tensor.shape.empty() ? 1 : tensor.shape.back();
-    const Index size = tensor_bytes(*format, tensor.shape).value_or(0);
-    if (size == 0 || row % kernels::info(*format).block_weights != 0) {
+    const Index size = holds_integers
+                           ? count_elements(tensor.shape).value_or(0) * Index{sizeof(std::int64_t)}
+                           : tensor_bytes(tensor.format, tensor.shape).value_or(0);
+    if (size == 0 || row % kernels::info(tensor.format).block_weights != 0) {
       fail_damaged(file_, "tensor {} has an impossible shape", quote(tensor.name));
     }
-    return {std::move(tensor), number<std::uint64_t>(), static_cast<std::uint64_t>(size)};
+    return {std::move(tensor), number<std::uint64_t>(), static_cast<std::uint64_t>(size),
+            holds_integers};
   }
 
   std::span<const std::byte> bytes_;

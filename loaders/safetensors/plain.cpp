@@ -67,6 +67,9 @@ Tensor plain_tensor(StoredTensor stored) {
     const auto format = find_weight_format(stored.dtype->name).value_or(kernels::WeightFormat::F32);
     return {std::move(stored.name), format, std::move(stored.shape), stored.bytes};
   }
+  if (stored.kind() == Dtype::I64) {
+    return integer_tensor(std::move(stored.name), std::move(stored.shape), stored.bytes);
+  }
   Tensor tensor{.name = stored.name, .shape = stored.shape};
   tensor.assembly = std::make_shared<Unreadable>(std::move(stored));
   return tensor;
