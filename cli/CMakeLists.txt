@@ -14,9 +14,9 @@ vlm_add_module(cli
   USES vlm::vlm fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
   PRIVATE_USES
     vlm_loaders  # For hub/ alone, which shares the cache's layout with the library.
-    CLI11::CLI11 OpenSSL::Crypto PkgConfig::utf8proc ${CMAKE_DL_LIBS})
+    CLI11::CLI11 OpenSSL::Crypto PkgConfig::vlm_utf8proc ${CMAKE_DL_LIBS})
 # libcurl is loaded on first use, so only its headers are needed here.
-target_include_directories(vlm_cli PRIVATE ${CURL_INCLUDE_DIRS} PUBLIC ${xxhash_INCLUDE_DIRS})
+target_include_directories(vlm_cli PRIVATE ${CURL_INCLUDE_DIRS} PUBLIC ${vlm_xxhash_INCLUDE_DIRS})
 
 add_executable(vlm-run
   answer_json.cpp conversation.cpp main.cpp options.cpp question.cpp reply.cpp

@@ -5,6 +5,7 @@
 
 #include "base/integers.h"
 #include "engine/clock.h"
+#include "engine/text/message.h"
 #include "vlm/vlm.h"
 
 namespace vlm::engine {
@@ -33,7 +34,10 @@ struct Answer {
   std::string text;
   std::string reasoning;
   std::vector<TokenId> tokens;
+  std::vector<float> token_logprobs;
   std::vector<vlm_logprob> logprobs;  ///< Equally many for each token.
+  std::vector<text::ToolCall> calls;
+  Index reasoning_tokens = 0;
   vlm_finish_reason finish_reason = VLM_FINISH_CANCELLED;
   PromptProgress prompt;
   Index drafted = 0;

@@ -3,6 +3,7 @@
 #include <span>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "base/process.h"
 #include "engine/arguments.h"
@@ -60,6 +61,14 @@ struct OwnedResult : vlm_result {
     token_ids = answer.tokens.data();
     token_count = answer.tokens.size();
     logprobs = answer.logprobs.data();
+    token_logprobs = answer.token_logprobs.data();
+    reasoning_count = answer.reasoning_tokens;
+    for (const text::ToolCall& call : answer.calls) {
+      calls.push_back(
+          {sizeof(vlm_tool_call), call.id.c_str(), call.name.c_str(), call.arguments.c_str()});
+    }
+    tool_calls = calls.data();
+    tool_call_count = calls.size();
     logprobs_per_token = request.top_logprobs;
     drafted_count = answer.drafted;
     accepted_count = answer.accepted;
@@ -70,6 +79,7 @@ struct OwnedResult : vlm_result {
     decode_s = seconds(answer.last_token_at - answer.first_token_at);
   }
   const Generation generation;
+  std::vector<vlm_tool_call> calls;
 };
 
 }  // namespace

@@ -16,6 +16,7 @@ Channel::Channel(Index most_tokens, bool streams)
   answer_.text.reserve(tokens * kReservedBytesPerToken);
   answer_.reasoning.reserve(tokens * kReservedBytesPerToken);
   answer_.tokens.reserve(tokens);
+  answer_.token_logprobs.reserve(tokens);
   marks_.reserve(tokens + 1);
 }
 
@@ -25,15 +26,18 @@ void Channel::report(const PromptProgress& progress) noexcept {
   if (streams_) changed_.notify_one();
 }
 
-void Channel::add_token(TokenId token, const text::ReplyStream::Piece& piece,
-                        std::span<const vlm_logprob> logprobs) {
+void Channel::add_token(vlm_logprob token, text::TokenRole role,
+                        std::span<const vlm_logprob> likeliest,
+                        const text::ReplyStream::Piece& piece) {
   const std::scoped_lock lock(mutex_);
   answer_.text += piece.answer;
   answer_.reasoning += piece.reasoning;
-  answer_.tokens.push_back(token);
-  answer_.logprobs.insert(answer_.logprobs.end(), logprobs.begin(), logprobs.end());
-  marks_.push_back(
-      {answer_.text.size(), answer_.reasoning.size(), answer_.logprobs.size(), Clock::now()});
+  answer_.tokens.push_back(token.id);
+  answer_.token_logprobs.push_back(token.logprob);
+  answer_.logprobs.insert(answer_.logprobs.end(), likeliest.begin(), likeliest.end());
+  answer_.calls.insert(answer_.calls.end(), piece.calls.begin(), piece.calls.end());
+  marks_.push_back({answer_.text.size(), answer_.reasoning.size(), answer_.logprobs.size(),
+                    answer_.calls.size(), role, Clock::now()});
   if (streams_) changed_.notify_one();
 }
 
@@ -79,6 +83,7 @@ void Channel::deliver(Caller& caller, std::unique_lock<std::mutex>& lock) {
   Count views;
   Count rows;
   text::ReplyStream::Piece piece;
+  std::vector<vlm_logprob> likeliest;
   while (!caller.cancelled()) {
     if (views != answer_.prompt.views) {
       views = answer_.prompt.views;
@@ -92,8 +97,13 @@ void Channel::deliver(Caller& caller, std::unique_lock<std::mutex>& lock) {
       piece.answer.assign(answer_.text, from.text_size, to.text_size - from.text_size);
       piece.reasoning.assign(answer_.reasoning, from.reasoning_size,
                              to.reasoning_size - from.reasoning_size);
+      const auto listed =
+          std::span(answer_.logprobs).first(to.logprob_count).subspan(from.logprob_count);
+      likeliest.assign(listed.begin(), listed.end());
+      const vlm_token token{answer_.tokens[delivered_ - 1], answer_.token_logprobs[delivered_ - 1],
+                            to.role == text::TokenRole::Answer, likeliest.data(), likeliest.size()};
       unlocked([&] {
-        caller.text(piece);
+        caller.token(token, piece);
         caller.progress(VLM_PHASE_GENERATE, static_cast<Index>(delivered_), most_tokens_);
       });
     } else if (ended_) {
@@ -113,7 +123,11 @@ Answer Channel::take_delivered() {
   answer.text.resize(last.text_size);
   answer.reasoning.resize(last.reasoning_size);
   answer.tokens.resize(delivered_);
+  answer.token_logprobs.resize(delivered_);
   answer.logprobs.resize(last.logprob_count);
+  answer.calls.resize(last.call_count);
+  answer.reasoning_tokens = std::ranges::count(std::span(marks_).first(delivered_ + 1),
+                                               text::TokenRole::Reasoning, &Mark::role);
   if (delivered_ > 0) {
     answer.first_token_at = marks_[1].time;
     answer.last_token_at = last.time;

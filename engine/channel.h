@@ -22,8 +22,8 @@ class Channel {
   // For the engine's thread.
 
   void report(const PromptProgress& progress) noexcept;
-  void add_token(TokenId token, const text::ReplyStream::Piece& piece,
-                 std::span<const vlm_logprob> logprobs);
+  void add_token(vlm_logprob token, text::TokenRole role, std::span<const vlm_logprob> likeliest,
+                 const text::ReplyStream::Piece& piece);
   /// Adds to the counts of tokens that a drafter guessed, and guessed right.
   void count_drafts(Index drafted, Index accepted) noexcept;
   void finish(vlm_finish_reason reason) noexcept;
@@ -43,6 +43,8 @@ class Channel {
     std::size_t text_size = 0;
     std::size_t reasoning_size = 0;
     std::size_t logprob_count = 0;
+    std::size_t call_count = 0;
+    text::TokenRole role = text::TokenRole::Tag;
     Clock::time_point time;
   };
 

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <utility>
 
+#include "base/cancellation.h"
 #include "engine/arguments.h"
 #include "engine/counted.h"
 #include "engine/positions.h"
@@ -49,6 +51,26 @@ text::ChatCustoms chat_customs(const models::Model& model) {
   return {std::move(layout), defaults.chat_template, defaults.adds_bos, defaults.thinking};
 }
 
+SamplerExtras sampler_extras(const vlm_request& request) {
+  SamplerExtras extras{.wants_logprob = request.logprobs || request.top_logprobs > 0};
+  for (std::size_t i = 0; i < request.logit_bias_count; ++i) {
+    const vlm_logit_bias& given = require(request.logit_bias, "logit_bias")[i];
+    extras.biases.push_back({given.id, given.bias});
+  }
+  return extras;
+}
+
+std::optional<text::CallStream> make_call_stream(const vlm_request& request, const Prompt& prompt,
+                                                 const text::Tokenizer& tokenizer) {
+  if (prompt.tools.empty() || request.tool_choice == VLM_TOOL_CHOICE_NONE) return std::nullopt;
+  // Ids differ between turns and conversations, yet a request that is repeated gets the same.
+  const std::string_view bytes(reinterpret_cast<const char*>(prompt.ids.data()),
+                               std::span(prompt.ids).size_bytes());
+  const std::uint64_t hash = std::hash<std::string_view>()(bytes) ^ request.seed;
+  return text::CallStream(tokenizer, *prompt.call_form, prompt.tools,
+                          fmt::format("call_{:016x}_", hash));
+}
+
 }  // namespace
 
 kernels::CacheFormat kernel_format(vlm_cache_format format) {
@@ -65,13 +87,14 @@ Engine::Engine(models::Model model, const vlm_engine_options& options)
     : on_log_(options.on_log),
       log_user_(options.user),
       model_(std::move(model)),
-      codec_(model_.checkpoint, chat_customs(model_)),
-      end_tokens_(find_end_tokens(model_, codec_)),
-      default_sampling_(makers_sampling(model_.defaults)),
-      cache_format_(choose_cache_format(options)),
       context_(check_range("context", options.context, 0, INT32_MAX) > 0
                    ? options.context
                    : std::min<Index>(model_.context_length, INT32_MAX)),
+      codec_(model_.checkpoint, chat_customs(model_), context_),
+      end_tokens_(find_end_tokens(model_, codec_)),
+      schemas_(codec_.tokenizer(), end_tokens_, model_.decoder.vocabulary()),
+      default_sampling_(makers_sampling(model_.defaults)),
+      cache_format_(choose_cache_format(options)),
       compute_(kernels::runnable_threads(
                    check_range("threads", options.threads, 0, kernels::Compute::kMostThreads)),
                kernel_precision(options.precision)),
@@ -95,19 +118,32 @@ Engine::Engine(models::Model model, const vlm_engine_options& options)
 Generation Engine::generate(const vlm_request& request) {
   const Counted call(calls_);
   Caller caller(request);
+  const auto is_cancelled = [&] { return caller.cancelled(); };
+  const FunctionRef<bool()> cancelled(is_cancelled);
+  const CancellationScope scope(cancelled);
+  Generation generation;
+  try {
+    serve(request, caller, generation);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::Cancelled) throw;
+  }
+  return generation;
+}
+
+void Engine::serve(const vlm_request& request, Caller& caller, Generation& generation) {
   const Prompt prompt = make_prompt(request, model_, codec_);
+  generation.prompt_ids = prompt.ids;
   Order order = make_order(request, prompt, caller);
-  Generation generation{.prompt_ids = prompt.ids};
   std::optional<Counted> tower_user;
   if (!prompt.images.empty()) tower_user.emplace(scheduler_.tower_users());
   const Index decoded = cut_new_images(prompt, order, caller, generation.image_decode_time);
-  if (caller.cancelled()) return generation;
+  if (caller.cancelled()) return;
 
   const std::shared_ptr<Channel> channel = order.channel;
   scheduler_.submit(std::move(order));
   if (decoded > 0) caller.progress(VLM_PHASE_IMAGE_DECODE, decoded, decoded);
+  caller.accepted(prompt.ids.size());
   generation.answer = channel->receive(caller);
-  return generation;
 }
 
 RequestCounts Engine::request_counts() const {
@@ -152,6 +188,8 @@ SamplingOptions Engine::sampling(const vlm_request& request) const {
   take(options.top_p, request.top_p);
   take(options.min_p, request.min_p);
   take(options.repeat_penalty, request.repeat_penalty);
+  options.presence_penalty = request.presence_penalty;
+  options.frequency_penalty = request.frequency_penalty;
   const bool narrows =
       request.top_k > 0 || (request.top_p >= 0 && request.top_p < 1) || request.min_p > 0;
   if (narrows && options.greedy() && request.temperature == VLM_MODEL_DEFAULT) {
@@ -164,7 +202,7 @@ SamplingOptions Engine::sampling(const vlm_request& request) const {
 std::vector<std::string> Engine::stop_strings(const vlm_request& request) const {
   // The model's own stand in for end tokens.
   std::vector<std::string> strings;
-  if (!request.ignore_eos) strings = model_.defaults.stop_strings;
+  if (!request.ignore_eos && request.json_schema == nullptr) strings = model_.defaults.stop_strings;
   for (std::size_t i = 0; i < request.stop_count; ++i) {
     strings.emplace_back(require(require(request.stop, "stop")[i], "a stop string"));
   }
@@ -172,12 +210,17 @@ std::vector<std::string> Engine::stop_strings(const vlm_request& request) const 
 }
 
 Writer Engine::make_writer(const vlm_request& request, const Prompt& prompt, Index most_tokens) {
+  const text::Tokenizer& tokenizer = codec_.tokenizer();
   Sampler sampler(sampling(request), request.seed, request.top_logprobs,
-                  model_.decoder.vocabulary());
-  text::ReplyStream reply(codec_.tokenizer(), prompt.ids, stop_strings(request),
-                          check_range("reasoning_budget", request.reasoning_budget, 0, INT32_MAX));
-  return {std::move(sampler), std::move(reply),
-          request.ignore_eos ? std::span<const TokenId>() : end_tokens_, most_tokens};
+                  model_.decoder.vocabulary(), sampler_extras(request));
+  Steering steering(make_demands(request, prompt, tokenizer, schemas_), end_tokens_);
+  text::ReplyStream reply(tokenizer, prompt.ids, stop_strings(request),
+                          check_range("reasoning_budget", request.reasoning_budget, 0, INT32_MAX),
+                          make_call_stream(request, prompt, tokenizer));
+  if (prompt.ends_in_text) reply.keep_first_space();
+  const Writer::Limits limits{request.ignore_eos ? std::span<const TokenId>() : end_tokens_,
+                              most_tokens, request.single_tool_call};
+  return {std::move(sampler), std::move(steering), std::move(reply), limits};
 }
 
 /// Whatever can refuse the request from its description does so here, before any real work.

@@ -13,6 +13,7 @@
 #include "engine/gate.h"
 #include "engine/prompt.h"
 #include "engine/scheduler.h"
+#include "engine/schema/schemas.h"
 #include "engine/text/text_codec.h"
 #include "kernels/compute.h"
 #include "models/model.h"
@@ -56,6 +57,7 @@ class Engine {
   std::string_view token_bytes(TokenId id);
 
  private:
+  void serve(const vlm_request& request, Caller& caller, Generation& generation);
   void log(vlm_log_level level, const std::string& message) const;
   Index fit_answer(Index prompt_tokens, Index max_tokens) const;
   SamplingOptions sampling(const vlm_request& request) const;
@@ -67,11 +69,12 @@ class Engine {
   vlm_log_callback on_log_;
   void* log_user_;
   models::Model model_;
+  Index context_;
   text::TextCodec codec_;
   std::vector<TokenId> end_tokens_;
+  Schemas schemas_;
   SamplingOptions default_sampling_;
   vlm_cache_format cache_format_;
-  Index context_;
   kernels::Compute compute_;
   Cache cache_;
   Gate pixel_gate_;  ///< Bounds how many requests hold decoded pixels, however many are queued.

@@ -10,11 +10,18 @@
 #include <random>
 #include <string>
 
+#include "base/cancellation.h"
 #include "engine/arguments.h"
 #include "loaders/image/decode.h"
 
 namespace vlm::engine {
 namespace {
+
+using enum loaders::PixelLayout;
+
+/// For each vlm_pixel_format.
+constexpr std::array kLayouts = {
+    Rgb, Rgba, Rgbx, PremultipliedRgba, Bgr, Bgra, Bgrx, PremultipliedBgra, Gray};
 
 using Secret = std::array<std::uint32_t, XXH3_SECRET_DEFAULT_SIZE / sizeof(std::uint32_t)>;
 
@@ -65,12 +72,13 @@ ImageKey ImageSource::key(const models::ImageOptions& options) const {
                                       options.downsample.value_or(0),
                                       size_.width,
                                       size_.height,
-                                      is_pixels() ? row_bytes() : 0,
+                                      is_pixels() ? part_.pixel_format : -1,
                                       part_.page};
   XXH3_128bits_update(&state, facts.data(), sizeof facts);
   if (is_pixels()) {
     const auto* first_row = static_cast<const std::byte*>(part_.data);
     for (Index row = 0; row < size_.height; ++row) {
+      throw_if_cancelled();
       XXH3_128bits_update(&state, first_row + row * part_.stride, row_bytes());
     }
   } else {
@@ -82,19 +90,17 @@ ImageKey ImageSource::key(const models::ImageOptions& options) const {
 
 loaders::Image ImageSource::decode() const {
   if (!is_pixels()) return naming_file([&] { return loaders::decode_image(encoded_, part_.page); });
-  const bool has_alpha = part_.pixel_format == VLM_PIXELS_RGBA;
   return {static_cast<const std::uint8_t*>(part_.data), size_.width, size_.height,
-          static_cast<Index>(part_.stride),
-          has_alpha ? loaders::PixelLayout::Rgba : loaders::PixelLayout::Rgb};
+          static_cast<Index>(part_.stride), kLayouts[part_.pixel_format]};
 }
 
 Index ImageSource::row_bytes() const {
-  return size_.width * (part_.pixel_format == VLM_PIXELS_RGBA ? 4 : 3);
+  return size_.width * loaders::bytes_per_pixel(kLayouts[part_.pixel_format]);
 }
 
 void ImageSource::measure_pixels() {
   require(part_.data, "an image's data");
-  check_range<int>("pixel_format", part_.pixel_format, VLM_PIXELS_RGB, VLM_PIXELS_RGBA);
+  check_range<int>("pixel_format", part_.pixel_format, 0, kLayouts.size() - 1);
   loaders::check_image_size(part_.width, part_.height);
   size_ = {part_.width, part_.height};
   if (part_.stride == 0) part_.stride = row_bytes();

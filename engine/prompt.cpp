@@ -1,13 +1,16 @@
 #include "engine/prompt.h"
 
 #include <algorithm>
+#include <array>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
 
 #include "engine/arguments.h"
 #include "engine/text/tokenizer.h"
+#include "engine/text/tools/template_tools.h"
 
 namespace vlm::engine {
 namespace {
@@ -28,24 +31,40 @@ text::MessagePart read_part(const vlm_part& part, const models::Model& model, Pr
   return {Kind::Image, prompt.images.back().plan.markup};
 }
 
+text::Message read_message(const vlm_message& given, const models::Model& model, Prompt& prompt) {
+  constexpr std::array<std::string_view, 4> kRoles = {"system", "user", "assistant", "tool"};
+  text::Message message{.role = require(given.role, "a message's role")};
+  if (std::ranges::count(kRoles, message.role) == 0) {
+    fail(ErrorCode::InvalidArgument, "a message's role must be system, user, assistant or tool");
+  }
+  message.reasoning = require_text(given.reasoning, given.reasoning_size, "a message's reasoning");
+  for (const vlm_tool_call& call :
+       read_structs(given.tool_calls, given.tool_call_count, "a tool call")) {
+    text::ToolCall& copy = message.tool_calls.emplace_back();
+    if (call.id != nullptr) copy.id = call.id;
+    copy.name = require(call.name, "a tool call's name");
+    if (call.arguments != nullptr) copy.arguments = call.arguments;
+  }
+  if (message.role != "assistant" && !(message.reasoning.empty() && message.tool_calls.empty())) {
+    fail(ErrorCode::InvalidArgument,
+         "only an assistant's message can have reasoning or tool calls");
+  }
+  if (given.tool_call_id != nullptr) message.tool_call_id = given.tool_call_id;
+  if (message.role != "tool" && !message.tool_call_id.empty()) {
+    fail(ErrorCode::InvalidArgument, "only a tool's message can have a tool_call_id");
+  }
+  for (const vlm_part& part : read_structs(given.parts, given.part_count, "a part")) {
+    message.parts.push_back(read_part(part, model, prompt));
+  }
+  return message;
+}
+
 std::vector<text::Message> read_messages(const vlm_request& request, const models::Model& model,
                                          Prompt& prompt) {
   std::vector<text::Message> messages;
   for (const vlm_message& given :
        read_structs(request.messages, request.message_count, "a message")) {
-    text::Message& message = messages.emplace_back();
-    message.role = require(given.role, "a message's role");
-    if (message.role != "system" && message.role != "user" && message.role != "assistant") {
-      fail(ErrorCode::InvalidArgument, "a message's role must be system, user or assistant");
-    }
-    message.reasoning =
-        require_text(given.reasoning, given.reasoning_size, "a message's reasoning");
-    if (!message.reasoning.empty() && message.role != "assistant") {
-      fail(ErrorCode::InvalidArgument, "only an assistant's message can have reasoning");
-    }
-    for (const vlm_part& part : read_structs(given.parts, given.part_count, "a part")) {
-      message.parts.push_back(read_part(part, model, prompt));
-    }
+    messages.push_back(read_message(given, model, prompt));
   }
   if (messages.empty()) fail(ErrorCode::InvalidArgument, "the request has no messages");
   return messages;
@@ -65,10 +84,6 @@ text::Thinking read_thinking(const vlm_request& request) {
   text::Thinking thinking;
   if (request.thinking != VLM_THINKING_AUTO) thinking.enabled = request.thinking == VLM_THINKING_ON;
   if (request.reasoning_effort != nullptr) thinking.effort = request.reasoning_effort;
-  if (request.raw && (thinking.enabled || !thinking.effort.empty())) {
-    fail(ErrorCode::InvalidArgument,
-         "a raw prompt has no chat template to switch thinking in: write the tags into it");
-  }
   return thinking;
 }
 
@@ -112,28 +127,74 @@ void place_images(Prompt& prompt, std::string_view placeholder, const text::Toke
   }
 }
 
+std::vector<TokenId> read_ids(const vlm_request& request, Index vocabulary) {
+  if (request.message_count > 0) {
+    fail(ErrorCode::InvalidArgument, "a request has either messages or prompt_ids, not both");
+  }
+  const std::span ids(require(request.prompt_ids, "prompt_ids"), request.prompt_count);
+  for (const TokenId id : ids) check_range<Index>("a token of the prompt", id, 0, vocabulary - 1);
+  return {ids.begin(), ids.end()};
+}
+
+void encode_raw(const vlm_request& request, const models::Model& model,
+                const text::TextCodec& codec, Prompt& prompt) {
+  if (request.thinking != VLM_THINKING_AUTO || request.reasoning_effort != nullptr) {
+    fail(ErrorCode::InvalidArgument,
+         "a raw prompt has no chat template to switch thinking in: write the tags into it");
+  }
+  if (!prompt.tools.empty()) {
+    fail(ErrorCode::InvalidArgument, "a raw prompt has no chat template to put tools in");
+  }
+  const text::Tokenizer& tokenizer = codec.tokenizer();
+  if (request.prompt_count > 0) {
+    prompt.ids = read_ids(request, std::min(tokenizer.size(), model.decoder.vocabulary()));
+    return;
+  }
+  const std::vector<text::Message> messages = read_messages(request, model, prompt);
+  if (messages.size() > 1) {
+    fail(ErrorCode::InvalidArgument, "a raw prompt is one message, not {}", messages.size());
+  }
+  prompt.ids = codec.encode_raw(join_raw(messages.front(), model.image_marker));
+  if (request.add_bos) text::start_with(tokenizer.first_token(), prompt.ids);
+}
+
+void encode_chat(const vlm_request& request, const models::Model& model,
+                 const text::TextCodec& codec, Prompt& prompt) {
+  text::ChatSettings settings{read_thinking(request), prompt.tools};
+  std::vector<text::Message> messages = read_messages(request, model, prompt);
+  settings.continues = request.continue_message;
+  if (settings.continues &&
+      (messages.back().role != "assistant" || !messages.back().tool_calls.empty())) {
+    fail(ErrorCode::InvalidArgument,
+         "to be continued, the last message must be an assistant's, with no tool calls");
+  }
+
+  for (const text::Message& message : messages) prompt.earlier_calls += message.tool_calls.size();
+  const bool has_results = std::ranges::count(messages, "tool", &text::Message::role) > 0;
+  if (!prompt.tools.empty() || prompt.earlier_calls > 0 || has_results) {
+    const text::CallCustoms customs = codec.call_customs(!prompt.tools.empty());
+    prompt.call_form = customs.form;
+    settings.arguments_as_text = customs.takes_arguments_as_text;
+  }
+
+  if (model.defaults.system_prompt && messages.front().role != "system") {
+    messages.insert(messages.begin(), {"system", {{Kind::Text, *model.defaults.system_prompt}}});
+  }
+  prompt.ids = codec.encode_chat(messages, std::move(settings));
+  prompt.answer_header = codec.answer_header();
+}
+
 }  // namespace
 
 Prompt make_prompt(const vlm_request& request, const models::Model& model,
                    const text::TextCodec& codec) {
   Prompt prompt{.image_options = read_image_options(request)};
-  const text::Thinking thinking = read_thinking(request);
-  std::vector<text::Message> messages = read_messages(request, model, prompt);
-
-  if (request.raw) {
-    if (messages.size() > 1) {
-      fail(ErrorCode::InvalidArgument, "a raw prompt is one message, not {}", messages.size());
-    }
-    prompt.ids = codec.encode_raw(join_raw(messages.front(), model.image_marker));
-  } else {
-    if (model.defaults.system_prompt && messages.front().role != "system") {
-      messages.insert(messages.begin(), {"system", {{Kind::Text, *model.defaults.system_prompt}}});
-    }
-    prompt.ids = codec.encode_chat(messages, thinking);
-    prompt.answer_header = codec.answer_header();
-  }
-
+  if (request.tools != nullptr) prompt.tools = text::Toolbox(request.tools);
+  const bool is_raw = request.raw || request.prompt_count > 0;
+  (is_raw ? encode_raw : encode_chat)(request, model, codec, prompt);
   if (prompt.ids.empty()) fail(ErrorCode::InvalidArgument, "the prompt is empty");
+  prompt.ends_in_text =
+      (is_raw || request.continue_message) && codec.tokenizer().is_plain(prompt.ids.back());
   if (!prompt.images.empty()) place_images(prompt, model.vision->placeholder(), codec.tokenizer());
   return prompt;
 }

@@ -4,6 +4,7 @@
 
 #include "engine/image_source.h"
 #include "engine/text/text_codec.h"
+#include "engine/text/tools/call_form.h"
 #include "models/model.h"
 #include "vlm/vlm.h"
 
@@ -25,6 +26,11 @@ struct Prompt {
   std::vector<PromptImage> images;
   models::ImageOptions image_options;
   std::vector<TokenId> answer_header;  ///< What comes before each answer. A raw prompt has none.
+  bool ends_in_text = false;           ///< The answer goes on from its last word.
+
+  text::Toolbox tools;
+  const text::CallForm* call_form = nullptr;  ///< Set if there are tools.
+  std::size_t earlier_calls = 0;
 };
 
 /// Plans a request's images, applies the chat template and tokenizes. It decodes no pixels.

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <random>
 #include <span>
 #include <vector>
@@ -40,9 +39,6 @@ class Sampler {
   /// Chooses the answer's next token, for good, and spoils `logits`.
   Choice choose(std::span<float> logits, Distribution& scratch,
                 const Restriction& restriction = {});
-  Choice choose(std::span<float> logits, Distribution& scratch, std::optional<TokenId> due) {
-    return choose(logits, scratch, Restriction{std::span(due ? &*due : nullptr, due ? 1 : 0)});
-  }
 
  private:
   /// A token whose logit is biased or penalized.

@@ -11,6 +11,7 @@ vlm_add_module(text
     jinja/filters.cpp
     jinja/globals.cpp
     jinja/interpreter.cpp
+    jinja/json.cpp
     jinja/lexeme_reader.cpp
     jinja/lexer.cpp
     jinja/methods.cpp
@@ -34,6 +35,14 @@ vlm_add_module(text
     tokenizer.cpp
     tokenizer_config.cpp
     tokenizer_json.cpp
+    tools/call_form.cpp
+    tools/call_parser.cpp
+    tools/call_stream.cpp
+    tools/elements.cpp
+    tools/marked_text.cpp
+    tools/template_tools.cpp
+    tools/toolbox.cpp
+    tools/typed_values.cpp
     unicode.cpp
     vocabulary.cpp
   USES vlm_base

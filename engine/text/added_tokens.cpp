@@ -1,9 +1,12 @@
 #include "engine/text/added_tokens.h"
 
+#include "base/cancellation.h"
 #include "engine/text/unicode.h"
 
 namespace vlm::text {
 namespace {
+
+constexpr std::size_t kPollEvery = 4096;
 
 std::size_t edge(std::size_t parent, char byte) {
   return parent << 8 | static_cast<unsigned char>(byte);
@@ -33,6 +36,7 @@ void AddedTokenMatcher::scan(const PromptText& text, std::vector<TokenId>& token
   };
   for (std::size_t at = 0; at < bytes.size();) {
     const auto match = longest_at(text, at);
+    if (match || at % kPollEvery == 0) throw_if_cancelled();
     if (!match) {
       ++at;
       continue;

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "engine/text/jinja/interpreter.h"
+#include "engine/text/jinja/json.h"
 #include "engine/text/jinja/parser.h"
 #include "engine/text/unicode.h"
 
@@ -16,6 +17,8 @@ namespace {
 using jinja::Value;
 
 constexpr std::string_view kSampleQuestion = "¿?";
+/// Shows where the text of a message that is to be continued ends.
+constexpr std::string_view kEndMark = "¿end? ";
 
 bool is_image(const MessagePart& part) { return part.kind == MessagePart::Kind::Image; }
 
@@ -47,23 +50,81 @@ Value listed_content(const Message& message) {
   return Value::list(std::move(content));
 }
 
-Value messages_value(std::span<const Message> messages, const ContentLayout& layout) {
+Value user_text(std::string_view text, std::string_view what) {
+  require_utf8(text, what);
+  return PromptText(text, Origin::User);
+}
+
+Value call_value(const ToolCall& call, const std::string& message, bool arguments_as_text) {
+  const std::string what = "the text of a tool call's arguments in " + message;
+  // Clients send a call without arguments either way.
+  const std::string json = call.arguments.empty() ? "{}" : call.arguments;
+  const Value arguments = jinja::from_json(json, what);
+  if (arguments.if_dict() == nullptr) {
+    fail(ErrorCode::InvalidArgument, "{} is not a JSON object", what);
+  }
+  const Value function =
+      Value::dict({{"name", user_text(call.name, message)},
+                   {"arguments", arguments_as_text ? user_text(json, what) : arguments}});
+  return Value::dict(
+      {{"id", user_text(call.id, message)}, {"type", "function"}, {"function", function}});
+}
+
+Value message_value(const Message& message, const std::string& name, const ContentLayout& layout,
+                    const ChatSettings& settings) {
+  require_utf8(message.role, "the role of " + name);
+  for (const MessagePart& part : message.parts) require_utf8(part.text, name);
+  // Some templates print a tool's list of parts as Python would.
+  const bool is_plain_result =
+      message.role == "tool" && std::ranges::none_of(message.parts, is_image);
+  const Value content = layout.image_marker.empty() || is_plain_result ? joined_content(message)
+                                                                       : listed_content(message);
+  std::vector<std::pair<Value, Value>> fields = {{"role", role_text(message.role)},
+                                                 {"content", content}};
+  if (!message.reasoning.empty()) {
+    fields.emplace_back("reasoning_content",
+                        user_text(message.reasoning, "the reasoning of " + name));
+  }
+  if (!message.tool_call_id.empty()) {
+    fields.emplace_back("tool_call_id", user_text(message.tool_call_id, name));
+  }
+  std::vector<Value> calls;
+  calls.reserve(message.tool_calls.size());
+  for (const ToolCall& call : message.tool_calls) {
+    calls.push_back(call_value(call, name, settings.arguments_as_text));
+  }
+  if (!calls.empty()) fields.emplace_back("tool_calls", Value::list(std::move(calls)));
+  return Value::dict(std::move(fields));
+}
+
+Message with_end_mark(Message message) {
+  if (message.parts.empty() || is_image(message.parts.back())) message.parts.emplace_back();
+  message.parts.back().text += kEndMark;
+  return message;
+}
+
+Value messages_value(std::span<const Message> messages, const ContentLayout& layout,
+                     const ChatSettings& settings) {
   std::vector<Value> values;
   for (const Message& message : messages) {
     const std::string name = fmt::format("message {}", values.size() + 1);
-    require_utf8(message.role, "the role of " + name);
-    for (const MessagePart& part : message.parts) require_utf8(part.text, name);
-    require_utf8(message.reasoning, "the reasoning of " + name);
-    const Value content =
-        layout.image_marker.empty() ? joined_content(message) : listed_content(message);
-    std::vector<std::pair<Value, Value>> fields = {{"role", role_text(message.role)},
-                                                   {"content", content}};
-    if (!message.reasoning.empty()) {
-      fields.emplace_back("reasoning_content", PromptText(message.reasoning, Origin::User));
-    }
-    values.push_back(Value::dict(std::move(fields)));
+    const bool is_open = settings.continues && &message == &messages.back();
+    values.push_back(is_open ? message_value(with_end_mark(message), name, layout, settings)
+                             : message_value(message, name, layout, settings));
   }
   return Value::list(std::move(values));
+}
+
+/// A template that trims a message trims its mark, and then the text before that is trimmed too.
+PromptText up_to_end_mark(const PromptText& prompt) {
+  const std::string_view text = prompt.view();
+  std::size_t end = text.rfind(kEndMark.substr(0, kEndMark.size() - 1));
+  if (end == PromptText::npos) {
+    fail(ErrorCode::Unsupported, "this model's chat template drops the message to be continued");
+  }
+  if (!text.substr(end).starts_with(kEndMark))
+    end -= trailing_size(text.substr(0, end), is_white_space);
+  return prompt.slice(0, end);
 }
 
 PromptText with_image_markup(const PromptText& prompt, std::span<const Message> messages,
@@ -101,15 +162,18 @@ ChatTemplate::ChatTemplate(std::string_view source,
                            const std::map<std::string, std::string>& named_tokens,
                            ContentLayout layout)
     : program_(jinja::parse(source)),
-      constants_{
-          {"add_generation_prompt", true}, {"tools", jinja::None()}, {"documents", jinja::None()}},
+      constants_{{"documents", jinja::None()}},
       layout_(std::move(layout)) {
   for (const auto& [name, spelling] : named_tokens) constants_.emplace(name, PromptText(spelling));
 }
 
-PromptText ChatTemplate::render(std::span<const Message> messages, const Thinking& thinking) const {
+PromptText ChatTemplate::render(std::span<const Message> messages,
+                                const ChatSettings& settings) const {
+  const Thinking& thinking = settings.thinking;
   jinja::Variables variables = constants_;
-  variables.emplace("messages", messages_value(messages, layout_));
+  variables.emplace("messages", messages_value(messages, layout_, settings));
+  variables.emplace("tools", settings.tools.value());
+  variables.emplace("add_generation_prompt", !settings.continues);
   if (thinking.enabled) {
     variables.emplace("enable_thinking", *thinking.enabled);
     variables.emplace("thinking", *thinking.enabled);  // DeepSeek's and Kimi's name for it.
@@ -120,13 +184,14 @@ PromptText ChatTemplate::render(std::span<const Message> messages, const Thinkin
   }
 
   PromptText prompt = jinja::render(program_, std::move(variables));
+  if (settings.continues) prompt = up_to_end_mark(prompt);
   if (layout_.image_marker.empty()) return prompt;
   return with_image_markup(prompt, messages, layout_.image_marker);
 }
 
 PromptText ChatTemplate::render_sample(const Thinking& thinking) const {
   const Message question{"user", {{MessagePart::Kind::Text, std::string(kSampleQuestion)}}};
-  return render({&question, 1}, thinking);
+  return render({&question, 1}, {thinking});
 }
 
 PromptText ChatTemplate::after_question() const {

@@ -11,13 +11,13 @@
 
 namespace vlm::text {
 
-/// Renders as transformers' apply_chat_template does with a generation prompt.
+/// Renders as transformers' apply_chat_template does, with a generation prompt unless it continues.
 class ChatTemplate {
  public:
   ChatTemplate(std::string_view source, const std::map<std::string, std::string>& named_tokens,
                ContentLayout layout);
 
-  PromptText render(std::span<const Message> messages, const Thinking& thinking = {}) const;
+  PromptText render(std::span<const Message> messages, const ChatSettings& settings = {}) const;
 
   /// A conversation of one short question, from which to learn the template's ways.
   PromptText render_sample(const Thinking& thinking = {}) const;

@@ -125,6 +125,12 @@ TextAssets read_gguf_assets(const loaders::Checkpoint& checkpoint) {
   } else {
     read_sentencepiece(metadata, definition);
   }
+  // Older files do not say, and then it goes by the kind of tokenizer.
+  const bool usually_adds_bos =
+      model == "llama" || metadata.find<std::string_view>("tokenizer.ggml.pre") == "llama-bpe";
+  if (metadata.find<bool>("tokenizer.ggml.add_bos_token").value_or(usually_adds_bos)) {
+    definition.first_token = declared_token(metadata, definition.vocabulary, "bos");
+  }
 
   std::vector<TokenId> end_tokens = read_end_tokens(metadata, definition.vocabulary);
   const std::string chat_template(

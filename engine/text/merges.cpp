@@ -6,10 +6,17 @@
 #include <functional>
 #include <string>
 
+#include "base/cancellation.h"
 #include "base/error.h"
 #include "engine/text/unicode.h"
 
 namespace vlm::text {
+namespace {
+
+/// A word may be megabytes long.
+constexpr int kPollEvery = 256;
+
+}  // namespace
 
 MergeRule parse_merge_rule(std::string_view rule) {
   const std::size_t space = rule.find(' ', 1);
@@ -106,12 +113,14 @@ std::size_t MergeTable::slot_of(TokenId left, TokenId right) const {
 
 void Merger::push(TokenId token) {
   const auto position = static_cast<std::int32_t>(symbols_.size());
+  if (position % kPollEvery == kPollEvery - 1) throw_if_cancelled();
   symbols_.push_back({token, position - 1, position + 1, nullptr});
   consider(position - 1);
 }
 
 void Merger::finish(std::vector<TokenId>& tokens) {
   while (!queue_.empty()) {
+    if (queue_.size() % kPollEvery == 0) throw_if_cancelled();
     std::ranges::pop_heap(queue_, std::greater());
     const auto rank = static_cast<std::uint32_t>(queue_.back() >> 32);
     const auto position = static_cast<std::int32_t>(queue_.back());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/cancellation.h"
 #include "engine/text/alphabet.h"
 #include "engine/text/unicode.h"
 
@@ -16,6 +17,7 @@ PromptText composed(const PromptText& text) {
   std::size_t done = 0;
   for (std::size_t end = 0; end < bytes.size(); ++end) {
     if (is_ascii(bytes[end])) continue;
+    throw_if_cancelled();
     const std::size_t begin = end > 0 ? end - 1 : 0;
     while (end < bytes.size() && !is_ascii(bytes[end])) ++end;
     const std::string_view run = bytes.substr(begin, end - begin);

@@ -8,16 +8,12 @@
 #include "engine/text/unicode.h"
 
 namespace vlm::text {
-namespace {
 
-/// Where the longest end of `text` that begins `stop` starts.
-std::size_t start_of_partial_match(std::string_view text, std::string_view stop) {
-  std::size_t start = text.size() - std::min(text.size(), stop.size());
-  while (!stop.starts_with(text.substr(start))) ++start;
+std::size_t start_of_partial_match(std::string_view text, std::string_view wanted) {
+  std::size_t start = text.size() - std::min(text.size(), wanted.size());
+  while (!wanted.starts_with(text.substr(start))) ++start;
   return start;
 }
-
-}  // namespace
 
 OutputStream::OutputStream(const Tokenizer& tokenizer, std::vector<std::string> stop_strings)
     : tokenizer_(&tokenizer), stop_strings_(std::move(stop_strings)) {
@@ -30,6 +26,16 @@ OutputStream::OutputStream(const Tokenizer& tokenizer, std::vector<std::string> 
 std::string_view OutputStream::push(TokenId token) {
   if (stopped_) return {};
   tokenizer_->append_bytes(token, undecoded_);
+  return take_new_bytes();
+}
+
+std::string_view OutputStream::push_bytes(std::string_view bytes) {
+  if (stopped_) return {};
+  undecoded_ += bytes;
+  return take_new_bytes();
+}
+
+std::string_view OutputStream::take_new_bytes() {
   if (at_start_ && !undecoded_.empty()) {
     if (tokenizer_->decoding_drops_first_space() && undecoded_[0] == ' ') undecoded_.erase(0, 1);
     at_start_ = false;

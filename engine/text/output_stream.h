@@ -11,6 +11,9 @@ namespace vlm::text {
 
 class Tokenizer;
 
+/// Where the longest end of `text` that begins `wanted` starts.
+std::size_t start_of_partial_match(std::string_view text, std::string_view wanted);
+
 /// Turns an answer's tokens into text as they come. What it returns is whole UTF-8 characters, is
 /// valid until the next call, and holds no control token and no part of a stop string that matched.
 class OutputStream {
@@ -20,6 +23,8 @@ class OutputStream {
 
   /// The text that `token` completes, which may be none. An id past the vocabulary has no text.
   std::string_view push(TokenId token);
+  /// The same for tokens' bytes.
+  std::string_view push_bytes(std::string_view bytes);
 
   /// The text still held back, at the end of the answer.
   std::string_view flush();
@@ -31,8 +36,11 @@ class OutputStream {
   bool is_blank() const { return is_blank_; }
   /// Drops further white space while is_blank(), before any stop string can match it.
   void skip_leading_space() { skips_space_ = true; }
+  /// For a tokenizer that drops the space before a text's first word.
+  void keep_first_space() { at_start_ = false; }
 
  private:
+  std::string_view take_new_bytes();
   std::string_view release(bool at_end);
 
   const Tokenizer* tokenizer_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/cancellation.h"
 #include "base/error.h"
 #include "engine/text/unicode.h"
 
@@ -72,6 +73,7 @@ PromptText PromptText::rewritten(
 }
 
 void PromptText::append_bytes(std::string_view bytes) {
+  throw_if_cancelled();  // Whatever renders or rewrites a prompt comes through here.
   if (bytes.size() > kMostBytes - size()) {
     fail(ErrorCode::LimitExceeded, "the prompt is longer than {} MiB; shorten it",
          kMostBytes >> 20);

@@ -9,6 +9,7 @@
 #include <string>
 #include <utility>
 
+#include "base/cancellation.h"
 #include "base/error.h"
 #include "engine/text/prompt_text.h"
 
@@ -89,6 +90,7 @@ void Splitter::split(std::vector<std::string_view>& words) const {
   for (const std::string_view word : words) {
     std::size_t done = 0;
     while (done < word.size()) {
+      throw_if_cancelled();
       const int status =
           pcre2_match(static_cast<const pcre2_code*>(code_.get()), bytes_of(word), word.size(),
                       done, PCRE2_NO_UTF_CHECK | PCRE2_NOTEMPTY, match.get(), context.get());

@@ -7,6 +7,7 @@
 #include "engine/text/chat_prompt.h"
 #include "engine/text/text_assets.h"
 #include "engine/text/thinking.h"
+#include "engine/text/tools/template_tools.h"
 #include "loaders/checkpoint.h"
 
 namespace vlm::text {
@@ -29,28 +30,37 @@ TextAssets read_assets(const loaders::Checkpoint& checkpoint) {
 
 }  // namespace
 
-TextCodec::TextCodec(const loaders::Checkpoint& checkpoint, ChatCustoms customs)
+void start_with(std::optional<TokenId> token, std::vector<TokenId>& ids) {
+  if (token && (ids.empty() || ids.front() != *token)) ids.insert(ids.begin(), *token);
+}
+
+TextCodec::TextCodec(const loaders::Checkpoint& checkpoint, ChatCustoms customs, Index context)
     : assets_(std::make_unique<const TextAssets>(read_assets(checkpoint))),
-      customs_(std::move(customs)) {}
+      customs_(std::move(customs)),
+      context_(context) {}
 
 TextCodec::TextCodec(TextCodec&&) noexcept = default;
 TextCodec& TextCodec::operator=(TextCodec&&) noexcept = default;
 TextCodec::~TextCodec() = default;
 
 std::vector<TokenId> TextCodec::encode_chat(std::span<const Message> messages,
-                                            Thinking thinking) const {
+                                            ChatSettings settings) const {
+  Thinking& thinking = settings.thinking;
   const ChatTemplate chat = chat_template();
   check_thinking(chat, thinking, think_tags(tokenizer()));
   if (!thinking.effort.empty()) thinking.enabled = true;
   if (!thinking.enabled) thinking.enabled = customs_.thinking;
-  std::vector<TokenId> ids = tokenizer().encode(chat.render(messages, thinking));
+  std::vector<TokenId> ids = encode(chat.render(messages, settings));
 
   const auto named = assets_->named_tokens.find("bos_token");
   if (customs_.adds_bos && named != assets_->named_tokens.end()) {
-    const std::optional<TokenId> bos = tokenizer().find(named->second);
-    if (bos && (ids.empty() || ids.front() != *bos)) ids.insert(ids.begin(), *bos);
+    start_with(tokenizer().find(named->second), ids);
   }
   return ids;
+}
+
+CallCustoms TextCodec::call_customs(bool needs_tools) const {
+  return find_call_customs(chat_template(), needs_tools);
 }
 
 std::vector<TokenId> TextCodec::answer_header() const {
@@ -60,12 +70,22 @@ std::vector<TokenId> TextCodec::answer_header() const {
 }
 
 std::vector<TokenId> TextCodec::encode_raw(std::string_view prompt) const {
-  return tokenizer().encode(PromptText(prompt));
+  return encode(PromptText(prompt));
 }
 
 std::span<const TokenId> TextCodec::end_tokens() const { return assets_->end_tokens; }
 
 const Tokenizer& TextCodec::tokenizer() const { return assets_->tokenizer; }
+
+std::vector<TokenId> TextCodec::encode(const PromptText& prompt) const {
+  const Index bytes = std::ssize(prompt);
+  if (bytes > context_ && bytes > context_ * tokenizer().vocabulary().longest_spelling()) {
+    fail(ErrorCode::LimitExceeded,
+         "the prompt has {} bytes, far more than the context of {} tokens holds: shorten it", bytes,
+         context_);
+  }
+  return tokenizer().encode(prompt);
+}
 
 ChatTemplate TextCodec::chat_template() const {
   const std::string& source =

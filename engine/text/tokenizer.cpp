@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/cancellation.h"
 #include "base/error.h"
 #include "engine/text/unicode.h"
 
@@ -121,6 +122,7 @@ void Tokenizer::encode_plain(const PromptText& text, bool is_first,
 
   Merger merger(definition_.merges);
   for (const std::string_view word : words) {
+    throw_if_cancelled();
     if (const auto whole = find_whole(word)) {
       tokens.push_back(*whole);
     } else {

@@ -32,6 +32,8 @@ struct TokenizerDefinition {
   /// Stands for a byte that has no token. Without it such a byte is dropped, as its makers do.
   std::optional<TokenId> unknown_token;
   bool decoding_drops_first_space = false;
+  /// What its makers put before a text that has no chat template. encode() never adds it.
+  std::optional<TokenId> first_token;
 
   /// These change a token of the vocabulary. Call them before the merges are built.
   void add_token(const AddedToken& token, bool is_control);
@@ -56,6 +58,8 @@ class Tokenizer {
 
   /// Reads control and markup tokens only where no user wrote any of their bytes.
   std::vector<TokenId> encode(const PromptText& text) const;
+
+  std::optional<TokenId> first_token() const { return definition_.first_token; }
 
   /// Appends the token's bytes, which need not be whole characters. Control tokens have none.
   void append_bytes(TokenId token, std::string& bytes) const;

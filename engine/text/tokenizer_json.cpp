@@ -161,6 +161,15 @@ void read_pipeline(const json& settings, TokenizerDefinition& definition) {
   }
 }
 
+void read_post_processor(const json& stage, TokenizerDefinition& definition) {
+  for (const json* step : steps_of(stage, "processors")) {
+    const json& layout = member(*step, "single");
+    if (layout.empty()) continue;
+    const json& first = member(member(layout.at(0), "SpecialToken"), "id");
+    if (first.is_string()) definition.first_token = definition.vocabulary.find(string_of(first));
+  }
+}
+
 void check_model(const json& model) {
   if (const std::string type = model.value("type", "BPE"); type != "BPE") {
     refuse(fmt::format("the model {}", type));
@@ -188,6 +197,7 @@ TokenizerDefinition read_tokenizer_json(std::string_view source, const Tokenizer
   set_vocabulary(std::move(document.spellings), member(document.settings, "added_tokens"), config,
                  definition);
   definition.merges = MergeTable::from_rules(definition.vocabulary, document.rules);
+  read_post_processor(member(document.settings, "post_processor"), definition);
   definition.looks_up_whole_words = document.model.value("ignore_merges", false);
   if (const json& unknown = member(document.model, "unk_token"); unknown.is_string()) {
     definition.unknown_token = definition.vocabulary.find(string_of(unknown));

@@ -1,5 +1,6 @@
 #include "engine/text/vocabulary.h"
 
+#include <algorithm>
 #include <bit>
 #include <functional>
 
@@ -39,6 +40,12 @@ Vocabulary::Vocabulary(std::span<const std::string_view> spellings) {
     const std::uint32_t hash = hash_of(spellings[id]);
     slots_[slot_of(spellings[id], hash)] = {hash, id};
   }
+}
+
+Index Vocabulary::longest_spelling() const {
+  Index longest = 0;
+  for (TokenId id = 0; id < size(); ++id) longest = std::max(longest, std::ssize(spelling(id)));
+  return longest;
 }
 
 std::optional<TokenId> Vocabulary::find(std::string_view spelling) const {

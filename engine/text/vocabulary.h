@@ -34,6 +34,7 @@ class Vocabulary {
   std::string_view spelling(TokenId id) const {
     return {spellings_.data() + offsets_[id], offsets_[id + 1] - offsets_[id]};
   }
+  Index longest_spelling() const;
   TokenKind kind(TokenId id) const { return kinds_[id]; }
   void set_kind(TokenId id, TokenKind kind) { kinds_[id] = kind; }
 

@@ -117,3 +117,22 @@ def test_models_that_cannot_answer(vlm, tiny_text, photo):
     assert str(photo) in question("-m", photo).failure()
     assert "text-only" in question("-m", tiny_text, "--image", photo).failure()
     assert "context" in question("-c", 4).failure()
+
+
+def test_penalties_change_the_answer(vlm):
+    question = vlm("-p", "Go on.", "-n", 40)
+    plain = question.answer()["token_ids"]
+    for flag in ("--presence-penalty", "--frequency-penalty"):
+        assert len(set(question(flag, -2).answer()["token_ids"])) < len(set(plain))
+
+
+def test_a_schema_comes_as_text_or_as_a_file(program, tiny_vlm, tmp_path):
+    question = program("-m", tiny_vlm, "-t", 1, "-p", "Yes or no?")
+    schema = '{"const": "yes"}'
+    saved = tmp_path / "my schema.json"
+    saved.write_bytes(f"\ufeff{schema}\r\n".encode())
+    for flags in [("-j", schema), ("--json-schema", saved), ("-jf", saved)]:
+        assert json.loads(question(*flags).output()) == "yes"
+    assert json.loads(question("--json-schema-file", "-").output(schema.encode())) == "yes"
+    assert "absent.json" in question("-j", "absent.json").failure()
+    assert "must parse" in question("-j", schema, "--stop", "x").failure()

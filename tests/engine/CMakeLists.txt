@@ -9,6 +9,7 @@ vlm_add_test(engine
   USES vlm vlm_engine vlm_tiny_model)
 vlm_add_test(c-api
   SOURCES failure_test.cpp generate_test.cpp repeatable_test.cpp thinking_test.cpp
+    tools_test.cpp writing_test.cpp
   USES vlm vlm_tiny_model)
 vlm_add_test(allocation SOURCES allocation_test.cpp USES vlm vlm_tiny_model)
 

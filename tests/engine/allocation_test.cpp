@@ -68,6 +68,35 @@ TEST_CASE("whichever allocation fails, the answer is right or an error, and the 
   CHECK(errors > 100);
 }
 
+TEST_CASE("so too with tools and a schema") {
+  const TinyModel model({.chat_template = R"({{ tools | tojson }}{% for m in messages %}
+    {{ m.content }}{% for c in m.tool_calls %}<tool_call>{{ '\n' }}{{ c.function | tojson }}
+    {% endfor %}{% endfor %}</think>)"});
+  Question question("q");
+  question.tools = R"([{"type": "function", "function": {"name": "f"}}])";
+  question.tool_choice = VLM_TOOL_CHOICE_REQUIRED;
+  question.json_schema = R"({"properties": {"a": {"enum": [1, "b"]}}})";
+  question.max_tokens = 100;
+  Options options(model);
+  options.threads = 1;
+  const Engine engine(options);
+  const Result expected = engine.generate(question);
+  REQUIRE(expected->tool_call_count == 1);
+
+  for (std::int64_t index = 0;; index += 3) {
+    CAPTURE(index);
+    vlm_result* answer = nullptr;
+    doomed_allocation = allocations + index;
+    const vlm_status status = vlm_generate(engine.get(), &question, &answer);
+    const bool struck = doomed_allocation.exchange(-1) < allocations;
+    if (status != VLM_ERROR_OUT_OF_MEMORY) {
+      check(status);
+      REQUIRE(trace(Result(answer)) == trace(expected));
+    }
+    if (!struck) break;
+  }
+}
+
 TEST_CASE("in a batch, an allocation that fails costs at most one request") {
   constexpr int kRequests = 3;
   Question question("go on");

@@ -1,11 +1,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <cmath>
 #include <csignal>
 #include <cstdio>
+#include <fstream>
 #include <functional>
 #include <future>
+#include <thread>
 
 #include "tests/engine/requests.h"
 
@@ -101,6 +104,12 @@ TEST_CASE("a bad request is a named error, and the engine stays usable") {
   invalid("reasoning is null", [](Question& q) { q.turn.reasoning_size = 1; });
   invalid("only an assistant's", [](Question& q) { q.turn = message("user", q.parts, "hm"); });
   invalid("raw prompt", [](Question& q) { q.raw = true, q.thinking = VLM_THINKING_OFF; });
+  invalid("presence_penalty", [](Question& q) { q.presence_penalty = 3; });
+  invalid("frequency_penalty", [](Question& q) { q.frequency_penalty = -3; });
+  invalid("logit_bias is null", [](Question& q) { q.logit_bias_count = 1; });
+  invalid("an assistant's", [](Question& q) { q.continue_message = true; });
+  invalid("only a tool's", [](Question& q) { q.turn.tool_call_id = "1"; });
+  invalid("not both", [](Question& q) { q.prompt_count = 1; });
   invalid("stop is null", [](Question& q) { q.stop_count = 1; });
   invalid("empty", [](Question& q) { q.raw = true, q.turn.part_count = 0; });
 
@@ -111,6 +120,10 @@ TEST_CASE("a bad request is a named error, and the engine stays usable") {
           [](Question& q) { q.parts[0] = vlm_image_file_part("absent.png"); });
   refused(VLM_ERROR_LIMIT_EXCEEDED, "100000",
           [](Question& q) { q.parts[0].width = q.parts[0].height = 100'000; });
+
+  const std::string tome(1 << 20, 'a');
+  refused(VLM_ERROR_LIMIT_EXCEEDED, "far more than the context",
+          [&](Question& q) { q.parts[1] = text_part(tome); });
 
   CHECK(trace(engine.generate(Question(picture, "what?"))) == cold(Question(picture, "what?")));
 }
@@ -178,6 +191,32 @@ TEST_CASE("after fork an old engine is an error, and a new one works") {
     return refused && cold(question) == expected;
   }));
   vlm_engine_free(engine);
+}
+
+/// The processor time of every other thread.
+std::chrono::nanoseconds others_time() {
+  std::int64_t total = 0;
+  for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
+    std::int64_t time = 0;
+    std::ifstream(task.path() / "schedstat") >> time;
+    if (task.path().filename() != std::to_string(gettid())) total += time;
+  }
+  return std::chrono::nanoseconds(total);
+}
+
+TEST_CASE("an idle engine's threads stop running altogether") {
+  const Engine engine{Options()};
+  const Picture picture(0);
+  engine.generate(Question(picture, "what?"));
+  REQUIRE(others_time().count() > 0);
+  // They spin for a moment first.
+  bool is_still = false;
+  for (int attempt = 0; attempt < 100 && !is_still; ++attempt) {
+    const auto before = others_time();
+    std::this_thread::sleep_for(std::chrono::milliseconds(200));
+    is_still = others_time() == before;
+  }
+  CHECK(is_still);
 }
 
 TEST_CASE("warnings go to the log callback, and nothing to stdout or stderr") {

@@ -91,6 +91,24 @@ TEST_CASE("a path, encoded bytes and pixels with a stride are the same image") {
   CHECK_FALSE(vlm_is_image("a caption", 9));
 }
 
+TEST_CASE("each pixel format is read in its own order, and is part of an image's identity") {
+  const Engine engine{Options()};
+  const auto answer = [&](vlm_pixel_format format, std::string_view pixel) {
+    return trace(engine.generate(
+        Question({vlm_image_pixels_part(pixel.data(), 1, 1, format, 0), vlm_text_part("?")})));
+  };
+  const std::vector<float> opaque = answer(VLM_PIXELS_RGB, "\x10\x20\x30");
+  CHECK(answer(VLM_PIXELS_BGR, "\x10\x20\x30") != opaque);
+  CHECK(answer(VLM_PIXELS_BGR, "\x30\x20\x10") == opaque);
+  CHECK(answer(VLM_PIXELS_RGBX, "\x10\x20\x30\x7F") == opaque);
+  CHECK(answer(VLM_PIXELS_BGRX, "\x30\x20\x10\x7F") == opaque);
+  const std::vector<float> on_white = answer(VLM_PIXELS_RGB, "\x90\xA0\xB0");
+  CHECK(answer(VLM_PIXELS_RGBA_PREMULTIPLIED, "\x10\x20\x30\x7F") == on_white);
+  CHECK(answer(VLM_PIXELS_BGRA_PREMULTIPLIED, "\x30\x20\x10\x7F") == on_white);
+  CHECK(answer(VLM_PIXELS_BGRA, "\x60\x40\x20\x7F") == on_white);
+  CHECK(answer(VLM_PIXELS_GRAY, "\x10") == answer(VLM_PIXELS_RGB, "\x10\x10\x10"));
+}
+
 TEST_CASE("only a raw prompt's text makes special tokens") {
   const Engine engine{Options()};
   Question question("<start>hi");

@@ -50,6 +50,22 @@ TEST_CASE("requests that run together get what they would get alone") {
   }
 }
 
+TEST_CASE("two engines work side by side, and one outlives the other") {
+  const TinyModel other({.chat_template = kSwitchTemplate});
+  const Picture picture(0);
+  Question question(picture, "what?");
+  question.max_tokens = 100;
+  const Engine engine{Options()};
+  auto beside = std::async(std::launch::async, [&] { return cold(question, Options(other)); });
+  const std::vector<float> own = trace(engine.generate(question));
+  const std::vector<float> others = beside.get();
+  CHECK(own != others);
+  CHECK(own == cold(question));
+  CHECK(others == cold(question, Options(other)));
+  engine.clear_caches();
+  CHECK(trace(engine.generate(question)) == own);
+}
+
 TEST_CASE("a request joins and leaves while another decodes and its callback is busy") {
   Options options;
   options.context = 1 << 20;

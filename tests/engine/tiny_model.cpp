@@ -39,9 +39,9 @@ std::string tokenizer_json() {
   }
   std::string added;
   int id = TinyModel::kEndToken;
-  for (const char* name :
-       {"end_of_utterance", "start", "image", "fake_token_around_image", "global-img",
-        "row_1_col_1", "row_1_col_2", "row_2_col_1", "row_2_col_2", "think", "/think"}) {
+  for (const char* name : {"end_of_utterance", "start", "image", "fake_token_around_image",
+                           "global-img", "row_1_col_1", "row_1_col_2", "row_2_col_1", "row_2_col_2",
+                           "think", "/think", "tool_call", "/tool_call"}) {
     added +=
         fmt::format(R"({}{{"id": {}, "content": "<{}>", "special": true, "normalized": false}})",
                     added.empty() ? "" : ",", id++, name);

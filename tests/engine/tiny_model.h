@@ -44,7 +44,10 @@ class TinyModel : public TemporaryFolder {
   static constexpr Index kViewTokens = 64;
   static constexpr TokenId kEndToken = 256;
   static constexpr TokenId kPlaceholder = 258;
+  static constexpr TokenId kThinkOpen = 265;
   static constexpr TokenId kThinkClose = 266;
+  static constexpr TokenId kCallOpen = 267;
+  static constexpr TokenId kCallClose = 268;
 
   explicit TinyModel(const TinyModelOptions& options = {});
 

@@ -6,6 +6,7 @@
 #include <memory>
 #include <thread>
 
+#include "base/cancellation.h"
 #include "engine/engine.h"
 #include "tests/engine/requests.h"
 
@@ -24,20 +25,32 @@ class HeldVision : public models::Vision {
   std::vector<loaders::Image> cut(const loaders::Image& image,
                                   const models::ImagePlan& plan) const override {
     ++images_cut;
+    while (cutting_is_held) throw_if_cancelled();
     return real_->cut(image, plan);
   }
-  void prepare(kernels::Compute& compute) override { real_->prepare(compute); }
+  void prepare(kernels::Compute& compute) override {
+    ++packings_begun;
+    hold(compute, packing_is_held);
+    real_->prepare(compute);
+  }
   void encode(kernels::Compute& compute, const loaders::Image& view, Rows tokens) override {
     ++views_begun;
-    while (held) compute.parallel_for("held", 2, [](Index, int) { std::this_thread::yield(); });
+    hold(compute, held);
     real_->encode(compute, view, tokens);
   }
 
   std::atomic<bool> held = true;
+  std::atomic<bool> cutting_is_held = false;
+  std::atomic<bool> packing_is_held = false;
+  std::atomic<int> packings_begun = 0;
   std::atomic<int> views_begun = 0;
   mutable std::atomic<int> images_cut = 0;
 
  private:
+  static void hold(kernels::Compute& compute, const std::atomic<bool>& is_held) {
+    while (is_held) compute.parallel_for("held", 2, [](Index, int) { std::this_thread::yield(); });
+  }
+
   std::unique_ptr<Vision> real_;
 };
 
@@ -62,19 +75,26 @@ struct HeldEngine {
   std::optional<engine::Engine> engine;
 };
 
-TEST_CASE_METHOD(HeldEngine, "cancelling interrupts the tower, and the next request is served") {
+TEST_CASE_METHOD(HeldEngine, "cancelling interrupts each step for an image, and work goes on") {
+  const int step = GENERATE(0, 1, 2);
+  vision->cutting_is_held = step == 0;
+  vision->packing_is_held = step == 1;
   const Picture picture(0);
   Question stuck(picture, "what?");
   Cancel cancel;
   stuck.cancel = cancel.get();
   auto stuck_answer = ask(stuck);
-  await(vision->views_begun, 1);
+  await(*std::array{&vision->images_cut, &vision->packings_begun, &vision->views_begun}[step], 1);
   const Question next("go on");
   auto next_answer = ask(next);
 
   cancel.set();
   CHECK(stuck_answer.get().finish_reason == VLM_FINISH_CANCELLED);
   CHECK(next_answer.get().text == Engine(Options()).generate(next).text());
+
+  cancel.reset();
+  vision->cutting_is_held = vision->packing_is_held = vision->held = false;
+  CHECK(ask(stuck).get().text == Engine(Options()).generate(stuck).text());
 }
 
 TEST_CASE_METHOD(HeldEngine, "queued requests hold no pixels, and can be cancelled") {
@@ -97,12 +117,15 @@ TEST_CASE_METHOD(HeldEngine, "queued requests hold no pixels, and can be cancell
     await(arrived, i + 1);
   }
   await(vision->images_cut, 2);
+  CHECK(engine->request_counts().running == 1);
+  CHECK(engine->request_counts().waiting == kRequests - 1);
 
   cancel.set();
   for (int i = 1; i < kRequests; ++i) CHECK(answers[i].get().finish_reason == VLM_FINISH_CANCELLED);
   CHECK(vision->images_cut == 2);
   vision->held = false;
   CHECK(answers[0].get().finish_reason == VLM_FINISH_LENGTH);
+  CHECK(engine->request_counts().running + engine->request_counts().waiting == 0);
   CHECK(vision->views_begun == 5);
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <unordered_set>
 
 #include "engine/text/jinja/errors.h"
 #include "engine/text/jinja/limits.h"
@@ -23,11 +24,15 @@ Value Value::list(std::vector<Value> items, ListKind kind) {
 Value Value::dict(std::vector<std::pair<Value, Value>> entries) {
   Dict dict;
   dict.entries.reserve(entries.size());
+  std::unordered_set<std::string_view> names;  // A user's JSON may have very many.
   for (auto& entry : entries) {
     if (entry.first.depth() > 0) unsupported("a key that is a container");
     dict.extent.include(entry.first);
     dict.extent.include(entry.second);
-    const auto same = std::ranges::find(dict.entries, entry.first, &std::pair<Value, Value>::first);
+    auto same = dict.entries.end();
+    if (entry.first.if_string() == nullptr || !names.insert(entry.first.text().view()).second) {
+      same = std::ranges::find(dict.entries, entry.first, &std::pair<Value, Value>::first);
+    }
     if (same == dict.entries.end()) {
       dict.entries.push_back(std::move(entry));
     } else {

@@ -1,5 +1,7 @@
 vlm_add_test(text
-  SOURCES chat_prompt_test.cpp output_stream_test.cpp reply_stream_test.cpp tokenizer_test.cpp
+  SOURCES
+    call_stream_test.cpp chat_prompt_test.cpp output_stream_test.cpp reply_stream_test.cpp
+    tokenizer_test.cpp
   USES vlm_text)
 
 add_executable(probe-text probe.cpp)

@@ -8,9 +8,11 @@
 
 #include "base/error.h"
 #include "engine/text/jinja/interpreter.h"
+#include "engine/text/jinja/json.h"
 #include "engine/text/jinja/parser.h"
-#include "engine/text/output_stream.h"
+#include "engine/text/reply_stream.h"
 #include "engine/text/text_codec.h"
+#include "engine/text/tools/template_tools.h"
 #include "loaders/checkpoint.h"
 
 namespace {
@@ -18,28 +20,11 @@ namespace {
 using namespace vlm;
 using namespace vlm::text;
 using Json = nlohmann::ordered_json;
-using jinja::Value;
-
-Value to_value(const Json& json) {
-  if (json.is_string()) return PromptText(json.get<std::string>(), Origin::User);
-  if (json.is_boolean()) return json.get<bool>();
-  if (json.is_number_integer()) return json.get<std::int64_t>();
-  if (json.is_number()) return json.get<double>();
-  if (json.is_null()) return jinja::None();
-  if (json.is_array()) {
-    std::vector<Value> items;
-    for (const Json& item : json) items.push_back(to_value(item));
-    return Value::list(std::move(items));
-  }
-  std::vector<std::pair<Value, Value>> entries;
-  for (const auto& [key, item] : json.items()) entries.emplace_back(to_value(key), to_value(item));
-  return Value::dict(std::move(entries));
-}
 
 Json render(const Json& request) {
   jinja::Variables variables;
   for (const auto& [name, value] : request.at("variables").items())
-    variables[name] = to_value(value);
+    variables[name] = jinja::from_json(value.dump(), name);
   const jinja::Block block = jinja::parse(request.at("template").get<std::string>());
   return jinja::render(block, std::move(variables)).view();
 }
@@ -50,6 +35,10 @@ Json chat(const TextCodec& codec, const Json& request) {
   for (const Json& entry : request.at("chat")) {
     Message& message =
         messages.emplace_back(Message{entry.at("role"), {}, entry.value("reasoning", "")});
+    message.tool_call_id = entry.value("tool_call_id", "");
+    for (const Json& call : entry.value("calls", Json::array())) {
+      message.tool_calls.push_back({call.at("id"), call.at("name"), call.at("arguments").dump()});
+    }
     for (const Json& part : entry.at("parts")) {
       message.parts.push_back(part.is_string()
                                   ? MessagePart{MessagePart::Kind::Text, part}
@@ -58,7 +47,27 @@ Json chat(const TextCodec& codec, const Json& request) {
   }
   Thinking thinking{.effort = request.value("effort", "")};
   if (request.contains("thinking")) thinking.enabled = request.at("thinking").get<bool>();
-  return codec.encode_chat(messages, thinking);
+  ChatSettings settings{.thinking = thinking, .continues = request.value("continues", false)};
+  if (request.contains("tools")) {
+    settings.tools = Toolbox(request.at("tools").dump());
+    settings.arguments_as_text = codec.call_customs(true).takes_arguments_as_text;
+  }
+  return codec.encode_chat(messages, settings);
+}
+
+/// The text of a reply, and then its calls.
+Json read_reply(const TextCodec& codec, const Json& request) {
+  const CallStream calls(codec.tokenizer(), *codec.call_customs(false).form,
+                         Toolbox(request.at("tools").dump()), "");
+  ReplyStream stream(codec.tokenizer(), {}, {}, 0, calls);
+  ReplyStream::Piece all;
+  for (const TokenId token : request.at("reply")) stream.push(token, all);
+  stream.flush(all);
+  Json parts = Json::array({all.answer});
+  for (const ToolCall& call : all.calls) {
+    parts.push_back({{"name", call.name}, {"arguments", Json::parse(call.arguments)}});
+  }
+  return parts;
 }
 
 ChatCustoms customs_of(const Json& request) {
@@ -80,6 +89,7 @@ Json answer(const std::optional<TextCodec>& codec, const Json& request) {
   if (!codec) return render(request);
   if (request.contains("raw")) return codec->encode_raw(request.at("raw").get<std::string>());
   if (request.contains("chat")) return chat(*codec, request);
+  if (request.contains("reply")) return read_reply(*codec, request);
   if (request.contains("decode")) return decode(*codec, request.at("decode"));
   return std::vector(codec->end_tokens().begin(), codec->end_tokens().end());
 }

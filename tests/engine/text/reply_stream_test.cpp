@@ -60,6 +60,24 @@ TEST_CASE("Stop strings see only the answer, from its first word") {
   CHECK(parts_of("(", "one\ntwo)\n\nyes\nno", {"\n"}) == Parts{"one\ntwo", "yes"});
 }
 
+TEST_CASE("MiniMax's tags replace the usual ones, and count only at the prompt's end") {
+  const Tokenizer tokenizer = small_tokenizer({"<mm:think>", "</mm:think>"});
+  const auto parts = [&](std::string_view opening, std::string_view reply) {
+    PromptText prompt("Wrap reasoning in <mm:think></mm:think> or <mm:think>.<|end|>ai\n");
+    prompt.append(opening);
+    ReplyStream stream(tokenizer, tokenizer.encode(prompt), {}, 0);
+    ReplyStream::Piece all;
+    for (const TokenId token : tokenizer.encode(PromptText(reply))) stream.push(token, all);
+    stream.flush(all);
+    return Parts{all.reasoning, all.answer};
+  };
+  CHECK(parts("", "yes") == Parts{"", "yes"});
+  CHECK(parts("", "</mm:think>yes") == Parts{"", "yes"});
+  CHECK(parts("", "<mm:think>hm</mm:think>yes") == Parts{"hm", "yes"});
+  CHECK(parts("<mm:think>", "a</think>b</mm:think>yes") == Parts{"a</think>b", "yes"});
+  CHECK(parts("</mm:think>", "yes") == Parts{"", "yes"});
+}
+
 TEST_CASE("The closing tag is due when the reasoning has used its budget") {
   const Tokenizer tokenizer = small_tokenizer();
   ReplyStream stream(tokenizer, {}, {}, 2);

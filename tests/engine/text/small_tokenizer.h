@@ -11,13 +11,15 @@ namespace vlm::text {
 /// Ids below 256 are the bytes.
 enum SmallToken : TokenId { kTh = 256, kAa, kSpaceT, kEnd, kThinkEnd, kImage, kIndent, kThink };
 
-inline Tokenizer small_tokenizer() {
+/// Any `tags` follow those, as control tokens and markup by turns.
+inline Tokenizer small_tokenizer(const std::vector<std::string>& tags = {}) {
   std::vector<std::string> spellings(256);
   for (int byte = 0; byte < 256; ++byte) {
     spell_byte(Alphabet::Bytes, static_cast<char>(byte), spellings[byte]);
   }
   spellings.insert(spellings.end(),
                    {"th", "aa", "Ġt", "<|end|>", "</think>", "<image>", "\t\t", "<think>"});
+  spellings.insert(spellings.end(), tags.begin(), tags.end());
 
   TokenizerDefinition definition;
   definition.vocabulary =
@@ -27,6 +29,9 @@ inline Tokenizer small_tokenizer() {
   }
   definition.add_token({.id = kThinkEnd, .normalized = true}, false);
   definition.add_token({kIndent}, false);
+  for (TokenId id = kThink + 1; id < std::ssize(spellings); ++id) {
+    definition.add_token({id}, id % 2 == 1);
+  }
   definition.merges = MergeTable::from_rules(
       definition.vocabulary, std::vector<MergeRule>{{"t", "h"}, {"a", "a"}, {"Ġ", "t"}});
   definition.normalizer.nfc = true;

@@ -1,6 +1,8 @@
 #include <catch2/catch.hpp>
 
+#include "base/cancellation.h"
 #include "tests/engine/text/small_tokenizer.h"
+#include "tests/support/errors.h"
 
 namespace vlm::text {
 namespace {
@@ -71,6 +73,29 @@ TEST_CASE("A merge of unknown tokens is refused") {
   const Vocabulary vocabulary(std::vector<std::string_view>{"a", "b"});
   CHECK_THROWS_WITH(MergeTable::from_rules(vocabulary, std::vector<MergeRule>{{"a", "b"}}),
                     Catch::Contains("merge rule 0"));
+}
+
+TEST_CASE("Encoding can be cancelled all the way through a long text") {
+  const std::string word = GENERATE("a", "the ", "e\u0301 ", "<|end|>");
+  constexpr int kWords = 100'000;
+  PromptText text;
+  for (int count = 0; count < kWords; ++count) text.append(word);
+  const Tokenizer tokenizer = small_tokenizer();
+
+  int polls = 0;
+  int last_poll = INT32_MAX;
+  const auto poll = [&] { return ++polls >= last_poll; };
+  const FunctionRef<bool()> cancelled(poll);
+  const CancellationScope scope(cancelled);
+  tokenizer.encode(text);
+  const int all = polls;
+  CHECK(all >= std::ssize(text) / 8192);
+  for (const int when : {1, all / 2, all}) {
+    polls = 0;
+    last_poll = when;
+    test::check_refused([&] { tokenizer.encode(text); }, ErrorCode::Cancelled, {"cancelled"});
+    CHECK(polls == when);
+  }
 }
 
 }  // namespace
