@@ -26,3 +26,4 @@ add_executable(vlm-run
 target_link_libraries(vlm-run PRIVATE vlm_cli PkgConfig::edit)
 
 add_subdirectory(inspect)
+add_subdirectory(serve)
