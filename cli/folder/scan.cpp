@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <deque>
+#include <iterator>
 #include <set>
 #include <utility>
 
@@ -31,9 +32,9 @@ bool is_named_as_picture(const fs::path& path) {
          std::ranges::count(kExtensions, ascii_lower(path.extension().native())) > 0;
 }
 
-class Scanner {
+class Walker {
  public:
-  std::vector<Page> scan(const fs::path& root) {
+  std::vector<FoundFile> walk(const fs::path& root) {
     std::error_code error;
     if (fs::is_regular_file(root, error)) {
       add_file(root, root.filename());
@@ -46,9 +47,7 @@ class Scanner {
     for (; !linked_folders_.empty(); linked_folders_.pop_front()) {
       add_folder(linked_folders_.front().first, linked_folders_.front().second);
     }
-    console::clear_status();
-    std::ranges::sort(pages_, {}, &Page::id);
-    return std::move(pages_);
+    return std::move(files_);
   }
 
  private:
@@ -58,8 +57,8 @@ class Scanner {
       if (!visited_.insert(fs::canonical(folder)).second) return;
       entries.assign(fs::directory_iterator(folder), {});
     } catch (const fs::filesystem_error& error) {
-      add_error(folder, name,
-                fmt::format("cannot read {}: {}", folder.string(), error.code().message()));
+      add_file(folder, name,
+               fmt::format("cannot read {}: {}", folder.string(), error.code().message()));
     }
     std::sort(entries.begin(), entries.end());
     for (const fs::directory_entry& entry : entries) {
@@ -76,29 +75,11 @@ class Scanner {
     }
   }
 
-  void add_file(const fs::path& path, const fs::path& name) {
-    const bool must_be_picture = is_named_as_picture(path);
-    if (std::error_code error; !must_be_picture && !fs::exists(path, error) && !error) return;
-    try {
-      const Document document(File(path, O_RDONLY));
-      if (!document.is_recognized() && !must_be_picture) return;
-      const int count = document.count_pages();
-      const std::string digest = hash_content(document.file());
-      const bool is_numbered = count > 1 || document.is_pdf();
-      for (int page = 1; page <= count; ++page) {
-        pages_.push_back({{escape_invalid(name.native()), is_numbered ? page : 0}, path, digest});
-      }
-    } catch (const std::runtime_error& error) {
-      add_error(path, name, error.what());
-    }
-    console::show_status("Found " + count_of(pages_.size(), "image"));
+  void add_file(const fs::path& path, const fs::path& name, std::string error = "") {
+    files_.push_back({path, escape_invalid(name.native()), std::move(error)});
   }
 
-  void add_error(const fs::path& path, const fs::path& name, std::string message) {
-    pages_.push_back({{escape_invalid(name.native())}, path, "", std::move(message)});
-  }
-
-  std::vector<Page> pages_;
+  std::vector<FoundFile> files_;
   /// Links are followed last and no folder twice, so a folder keeps its real name and loops end.
   std::deque<std::pair<fs::path, fs::path>> linked_folders_;
   std::set<fs::path> visited_;
@@ -106,6 +87,38 @@ class Scanner {
 
 }  // namespace
 
-std::vector<Page> scan_folder(const fs::path& folder) { return Scanner().scan(folder); }
+std::vector<FoundFile> list_files(const fs::path& folder) { return Walker().walk(folder); }
+
+std::vector<Page> pages_of(const FoundFile& file) {
+  if (!file.error.empty()) return {Page{{file.name}, file.path, "", file.error}};
+  const bool must_be_picture = is_named_as_picture(file.path);
+  if (std::error_code error; !must_be_picture && !fs::exists(file.path, error) && !error) return {};
+  try {
+    const Document document(File(file.path, O_RDONLY));
+    if (!document.is_recognized() && !must_be_picture) return {};
+    const int count = document.count_pages();
+    const std::string digest = hash_content(document.file());
+    const bool is_numbered = count > 1 || document.is_pdf();
+    std::vector<Page> pages;
+    for (int page = 1; page <= count; ++page) {
+      pages.push_back({{file.name, is_numbered ? page : 0}, file.path, digest});
+    }
+    return pages;
+  } catch (const std::runtime_error& error) {
+    return {Page{{file.name}, file.path, "", error.what()}};
+  }
+}
+
+std::vector<Page> scan_folder(const fs::path& folder) {
+  std::vector<Page> pages;
+  for (const FoundFile& file : list_files(folder)) {
+    throw_if_interrupted();
+    std::ranges::move(pages_of(file), std::back_inserter(pages));
+    console::show_status("Found " + count_of(pages.size(), "image"));
+  }
+  console::clear_status();
+  std::ranges::sort(pages, {}, &Page::id);
+  return pages;
+}
 
 }  // namespace vlm::cli
