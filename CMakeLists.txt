@@ -30,6 +30,7 @@ include(cmake/static_library.cmake)
 
 if(VLM_BUILD_PROGRAMS)
   add_subdirectory(cli)
+  add_subdirectory(python)
 endif()
 if(VLM_BUILD_EXAMPLES)
   add_subdirectory(examples)
