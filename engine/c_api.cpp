@@ -32,6 +32,7 @@ models::Model load_model(const vlm_engine_options& options) {
   if (check_range("vision_blocks", options.vision_blocks, 0, INT32_MAX) > 0) {
     load.vision_blocks = options.vision_blocks;
   }
+  load.draft = options.draft != nullptr ? options.draft : "auto";
   return models::load_model(require(options.model, "model"), load);
 }
 
@@ -109,7 +110,7 @@ struct vlm_engine {
             .top_p = sampling.top_p,
             .min_p = sampling.min_p,
             .repeat_penalty = sampling.repeat_penalty,
-            .drafter = "off"};
+            .drafter = model.drafter ? model.drafter->name().data() : "off"};
   }
 
   Engine engine;

@@ -35,7 +35,11 @@ std::optional<models::Sequence> Cache::find_prefix(const Transcript& transcript,
   for (auto entry = entries_.begin(); entry != entries_.end(); ++entry) {
     const auto* prefix = std::get_if<Prefix>(&*entry);
     if (prefix == nullptr) continue;
-    const Index rows = prefix->rows_for(transcript, transcript.prompt_length() - 1);
+    Index rows = prefix->rows_for(transcript, transcript.prompt_length() - 1);
+    const models::DraftContext* context = prefix->sequence.draft_context();
+    if (context != nullptr && context->looks_ahead(rows)) {
+      rows = std::min(rows, shared_rows(prefix->transcript, transcript) - 1);
+    }
     if (rows > best_rows) {
       best = entry;
       best_rows = rows;

@@ -102,7 +102,8 @@ Engine::Engine(models::Model model, const vlm_engine_options& options)
       // The faster the tower, the more images must be on their way to keep it busy.
       pixel_gate_(std::clamp(compute_.threads() / 2, 2, 8)),
       scheduler_(model_, compute_, cache_, kernel_format(cache_format_),
-                 check_range("max_batch", options.max_batch, 1, kMostBatch)) {
+                 check_range("max_batch", options.max_batch, 1, kMostBatch),
+                 check_range("draft_tokens", options.draft_tokens, 0, Draft::kMostTokens)) {
   compute_.tuning() = loaders::load_tuning(compute_.isa());
   log(VLM_LOG_INFO,
       fmt::format("loaded {}: {} kernels, {} threads, a context of {} tokens",

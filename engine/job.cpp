@@ -20,7 +20,7 @@ Job::Job(Order order, models::Sequence sequence, Index width, Cache& cache)
     : order_(std::move(order)), sequence_(std::move(sequence)), width_(width), cache_(cache) {
   const Index rows = transcript().length() + std::min(order_.writer.tokens_left(), kReservedTokens);
   order_.transcript.ids.reserve(rows);
-  if (!order_.positions.empty()) order_.positions.reserve(rows + 1);
+  if (!order_.positions.empty()) order_.positions.reserve(rows + Draft::kMostTokens);
   if (!order_.images.empty()) row_embeddings_.resize(transcript().length());
   for (const JobImage& image : order_.images) {
     if (image.embeddings) place_embeddings(image);
@@ -84,13 +84,28 @@ Index Job::ready_rows() const {
   return end - position();
 }
 
+Index Job::draft_room() const {
+  return in_prompt() || draft_context() == nullptr ? 0 : order_.writer.tokens_left() - 1;
+}
+
+void Job::lose_draft_context() {
+  sequence_.set_draft_context(nullptr);
+  lost_draft_context_ = true;
+}
+
 models::Span Job::span(Index rows) {
   models::Span span{.sequence = &sequence_,
                     .ids = std::span(transcript().ids).subspan(position(), rows),
                     .logit_rows = position() + rows == transcript().length() ? 1 : 0};
-  if (!order_.positions.empty()) {
-    span.positions = std::span(order_.positions).subspan(position(), rows);
+  if (draft_.checked() > 0) {
+    span.ids = draft_.rows();
+    span.logit_rows = std::ssize(span.ids);
+    span.tentative = true;
   }
+  if (!order_.positions.empty()) {
+    span.positions = std::span(order_.positions).subspan(position(), span.ids.size());
+  }
+  pass_has_prompt_ = in_prompt();
   if (in_prompt()) {
     if (!row_embeddings_.empty()) {
       span.embeddings = std::span(row_embeddings_).subspan(position(), rows);
@@ -106,18 +121,43 @@ void Job::report_rows(Index rows) {
   order_.channel->report(progress_);
 }
 
-void Job::advance(Rows logits, Clock::duration time, Distribution& scratch) {
-  const bool ran_prompt = position() <= transcript().prompt_length();
-  if (ran_prompt) {
+void Job::write(Rows logits, Clock::duration time, Distribution& scratch) {
+  accepted_ = 0;
+  if (pass_has_prompt_) {
     progress_.prefill_time += time;
     report_rows(0);
   }
-  if (logits.rows > 0) {
-    append(order_.writer.write({logits.data, static_cast<std::size_t>(logits.cols)}, scratch,
-                               *order_.channel));
+  if (logits.rows == 0) return;
+  Writer& writer = order_.writer;
+  for (;; ++accepted_) {
+    const TokenId token =
+        writer.write({logits.row(accepted_), logits.row(accepted_ + 1)}, scratch, *order_.channel);
+    order_.transcript.ids.push_back(token);
+    if (!draft_.confirm(accepted_, token) || writer.finish_reason()) break;
   }
-  const bool is_wanted = !sequence_.is_recurrent() || order_.snapshots.contains(position());
-  if (ran_prompt && is_wanted && !ended_) store_prefix();
+  if (draft_.checked() > 0) order_.channel->count_drafts(draft_.checked(), accepted_);
+  draft_.clear();
+
+  std::vector<models::Position>& positions = order_.positions;
+  while (!positions.empty() && std::ssize(positions) < transcript().length() + Draft::kMostTokens) {
+    positions.push_back(next_position(positions.back()));
+  }
+}
+
+void Job::settle() noexcept {
+  if (ended_) return;
+  if (const std::optional<vlm_finish_reason> reason = order_.writer.finish_reason()) {
+    ended_ = true;
+    store_prefix();  // First, so that the caller finds the cache settled.
+    order_.channel->finish(*reason);
+  } else if (pass_has_prompt_ &&
+             (!sequence_.is_recurrent() || order_.snapshots.contains(position()))) {
+    store_prefix();
+  }
+}
+
+void Job::store_prefix() noexcept {
+  if (!lost_draft_context_) cache_.store_prefix(transcript(), sequence_);
 }
 
 void Job::fail(std::exception_ptr error) noexcept {
@@ -148,16 +188,6 @@ void Job::place_embeddings(const JobImage& image) {
 void Job::drop_views(JobImage& image) {
   image.views.clear();
   if (views_left() == 0) order_.pixel_permit.reset();
-}
-
-void Job::append(TokenId token) {
-  order_.transcript.ids.push_back(token);
-  if (!order_.positions.empty()) order_.positions.push_back(next_position(order_.positions.back()));
-  const std::optional<vlm_finish_reason> reason = order_.writer.finish_reason();
-  if (!reason) return;
-  ended_ = true;
-  store_prefix();  // First, so that the caller finds the cache settled.
-  order_.channel->finish(*reason);
 }
 
 }  // namespace vlm::engine

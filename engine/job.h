@@ -9,6 +9,7 @@
 #include "engine/cache.h"
 #include "engine/channel.h"
 #include "engine/gate.h"
+#include "engine/speculation/draft.h"
 #include "engine/transcript.h"
 #include "engine/writer.h"
 #include "loaders/image/image.h"
@@ -29,7 +30,7 @@ struct JobImage {
 /// A request, ready for the engine's thread. It borrows nothing from its caller, who may leave.
 struct Order {
   Transcript transcript;
-  /// For each of its rows and the next, or empty if each lies at its number.
+  /// For each of the prompt's rows and some after, or empty if each lies at its number.
   std::vector<models::Position> positions;
   /// The lengths at which to store a recurrent sequence. Any other is stored after each pass.
   std::set<Index> snapshots;
@@ -65,23 +66,35 @@ class Job {
   kernels::RowMode mode() const { return transcript().mode(position()); }
   Index ready_rows() const;
 
-  /// The next `rows` rows, for a pass. The one that ends the transcript asks for logits.
+  /// How many guesses the next pass could keep. It is 0 in a prompt.
+  Index draft_room() const;
+  Draft& draft() { return draft_; }
+  models::DraftContext* draft_context() const { return sequence_.draft_context(); }
+  /// Goes on without drafts, and stores no more prefixes: later jobs would find no context in them.
+  void lose_draft_context();
+
+  /// The next `rows` rows and the draft's, for a pass. From the row that ends the transcript on,
+  /// they ask for logits.
   models::Span span(Index rows);
   /// Tells the caller that the pass under way has done the work of `rows` of this job's rows.
   void report_rows(Index rows);
-  /// Goes on from a pass that held span() and took `time`. `logits` are the rows it asked for.
-  void advance(Rows logits, Clock::duration time, Distribution& scratch);
+  /// Follows a pass that held span() and took `time`. Writes a token from each row of `logits` in
+  /// turn, for as long as the next row holds that token.
+  void write(Rows logits, Clock::duration time, Distribution& scratch);
+  /// How many of the draft's rows that kept.
+  Index accepted() const { return accepted_; }
+  /// Follows write(), once the kept rows are committed. Stores them, and ends a whole answer.
+  void settle() noexcept;
 
   void fail(std::exception_ptr error) noexcept;
   /// Lets later jobs resume from the rows so far.
-  void store_prefix() noexcept { cache_.store_prefix(transcript(), sequence_); }
+  void store_prefix() noexcept;
 
  private:
   void snapshot_branch();
   Index views_left() const;
   void place_embeddings(const JobImage& image);
   void drop_views(JobImage& image);
-  void append(TokenId token);
 
   Order order_;
   models::Sequence sequence_;
@@ -90,6 +103,10 @@ class Job {
   std::vector<const float*> row_embeddings_;  ///< For each row of a prompt that has images.
   Clock::time_point submitted_at_ = Clock::now();
   PromptProgress progress_;
+  Draft draft_;
+  Index accepted_ = 0;
+  bool pass_has_prompt_ = false;
+  bool lost_draft_context_ = false;
   bool ended_ = false;
 };
 

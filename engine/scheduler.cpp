@@ -19,6 +19,21 @@ void work_for(Job& job, FunctionRef<void()> work) noexcept {
   }
 }
 
+/// An error in `work` ends all of them. Returns false if there was one.
+bool work_for_all(std::span<const Share> shares, FunctionRef<void()> work) noexcept {
+  try {
+    work();
+    return true;
+  } catch (...) {
+    for (const Share& share : shares) share.job->fail(std::current_exception());
+    return false;
+  }
+}
+
+bool all_over(std::span<const Share> shares) {
+  return std::ranges::all_of(shares, [](const Share& share) { return share.job->over(); });
+}
+
 bool is_ready(const Job& job, RowMode mode) {
   return !job.over() && !job.needs_encoding() && job.mode() == mode;
 }
@@ -26,7 +41,7 @@ bool is_ready(const Job& job, RowMode mode) {
 }  // namespace
 
 Scheduler::Scheduler(models::Model& model, kernels::Compute& compute, Cache& cache,
-                     kernels::CacheFormat format, Index max_batch)
+                     kernels::CacheFormat format, Index max_batch, Index fixed_drafts)
     : model_(model),
       compute_(compute),
       cache_(cache),
@@ -35,6 +50,7 @@ Scheduler::Scheduler(models::Model& model, kernels::Compute& compute, Cache& cac
       distribution_(model.decoder.vocabulary()) {
   shares_.reserve(max_batch);
   spans_.reserve(max_batch);
+  if (model.drafter) speculator_.emplace(model, compute, max_batch, fixed_drafts);
   thread_ = std::thread([this] { run(); });
 }
 
@@ -54,9 +70,10 @@ void Scheduler::expect_images() {
 }
 
 void Scheduler::submit(Order order) {
+  models::Sequence sequence = model_.decoder.new_sequence(format_);
+  if (model_.drafter) sequence.set_draft_context(model_.drafter->new_context(format_));
   std::list<Job> job;
-  job.emplace_back(std::move(order), model_.decoder.new_sequence(format_), model_.decoder.width(),
-                   cache_);
+  job.emplace_back(std::move(order), std::move(sequence), model_.decoder.width(), cache_);
   const std::scoped_lock lock(mutex_);
   waiting_.splice(waiting_.end(), job);
   wake_.notify_one();
@@ -116,7 +133,8 @@ void Scheduler::step() {
 
   if (heavy == nullptr || few_rows_first) {
     share_few_rows();
-    run_pass(shares_, RowMode::Few);
+    const auto propose = [&] { speculator_->propose(shares_, [&] { return all_over(shares_); }); };
+    if (!speculator_ || work_for_all(shares_, propose)) run_pass(shares_, RowMode::Few);
     answers_are_due_ = false;
   } else if (heavy->needs_encoding()) {
     work_for(*heavy,
@@ -162,9 +180,7 @@ void Scheduler::share_few_rows() {
 
 void Scheduler::run_pass(std::span<const Share> shares, RowMode mode) {
   if (shares.empty()) return;
-  const auto unwanted = [&] {
-    return std::ranges::all_of(shares, [](const Share& share) { return share.job->over(); });
-  };
+  const auto unwanted = [&] { return all_over(shares); };
   // A pass of many rows may take minutes. Its last layer is reported with its result.
   const auto report_layer = [&](Index done, Index layers) {
     if (mode == RowMode::Few || done == layers) return;
@@ -190,14 +206,23 @@ void Scheduler::run_pass(std::span<const Share> shares, RowMode mode) {
     }
     return;
   }
-  const Clock::duration time = Clock::now() - start;
+  finish_pass(shares, mode, logits, Clock::now() - start);
+}
 
+void Scheduler::finish_pass(std::span<const Share> shares, RowMode mode, Rows logits,
+                            Clock::duration time) {
   Index first = 0;
   for (std::size_t i = 0; i < shares.size(); ++i) {
     const Rows own = logits.slice_rows(first, spans_[i].logit_rows);
-    work_for(*shares[i].job, [&] { shares[i].job->advance(own, time, distribution_); });
+    work_for(*shares[i].job, [&] { shares[i].job->write(own, time, distribution_); });
     first += own.rows;
   }
+  if (speculator_) {
+    work_for_all(shares, [&] {
+      speculator_->keep(shares, spans_, mode, time, [&] { return all_over(shares); });
+    });
+  }
+  for (const Share& share : shares) share.job->settle();
 }
 
 void Scheduler::retry_without_cache(FunctionRef<void()> work) {

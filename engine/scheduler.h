@@ -4,6 +4,7 @@
 #include <condition_variable>
 #include <list>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <thread>
 #include <vector>
@@ -12,6 +13,7 @@
 #include "engine/cache.h"
 #include "engine/job.h"
 #include "engine/sampling/distribution.h"
+#include "engine/speculation/speculator.h"
 #include "kernels/compute.h"
 #include "models/model.h"
 
@@ -25,8 +27,9 @@ namespace vlm::engine {
 /// their answers are then decoded together.
 class Scheduler {
  public:
+  /// `fixed_drafts` is as for DraftPolicy.
   Scheduler(models::Model& model, kernels::Compute& compute, Cache& cache,
-            kernels::CacheFormat format, Index max_batch);
+            kernels::CacheFormat format, Index max_batch, Index fixed_drafts);
   /// Every order must have ended or been abandoned.
   ~Scheduler();
 
@@ -39,12 +42,6 @@ class Scheduler {
   Index running() const { return running_count_; }
 
  private:
-  /// A job's part of a pass.
-  struct Share {
-    Job* job;
-    Index rows;
-  };
-
   void run() noexcept;
   bool wait_for_work();
   void prepare_vision();
@@ -52,6 +49,8 @@ class Scheduler {
   void share_many_rows(Job& first);
   void share_few_rows();
   void run_pass(std::span<const Share> shares, kernels::RowMode mode);
+  void finish_pass(std::span<const Share> shares, kernels::RowMode mode, Rows logits,
+                   Clock::duration time);
   void retry_without_cache(FunctionRef<void()> work);
 
   models::Model& model_;
@@ -73,6 +72,7 @@ class Scheduler {
   std::vector<Share> shares_;
   std::vector<models::Span> spans_;
   Distribution distribution_;
+  std::optional<Speculator> speculator_;  ///< If the model has a drafter.
   bool answers_are_due_ = false;
 
   std::thread thread_;

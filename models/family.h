@@ -9,18 +9,23 @@
 #include "models/common/binder.h"
 #include "models/layers/experts/store.h"
 #include "models/model.h"
+#include "models/mtp.h"
 
 namespace vlm::models {
 
 /// Where a decoder is within its checkpoint.
 struct DecoderLayout {
+  /// What will run. A layer that drafts is checked even if it will not, and may be a file by
+  /// itself.
+  enum class Parts { Decoder, DecoderAndDrafter, Drafter };
+
   /// A GGUF's architecture, which also starts its keys, or config.json's model_type.
   std::string_view architecture;
   loaders::Metadata config;
   /// The modules' names in safetensors.
   std::string body = "model";
   std::string head = "lm_head";
-  bool wants_drafter = false;  ///< Whether layers that only draft will run.
+  Parts parts = Parts::Decoder;
 
   /// A module of the body, which is unnamed if it was saved alone.
   std::string in_body(const std::string& module) const {
@@ -33,7 +38,7 @@ struct BoundDecoder {
   Index context_length = 0;
   std::vector<LayerSummary> layers;
   std::shared_ptr<ExpertStore> experts;  ///< Null if no layer has any.
-  std::unique_ptr<Drafter> drafter;      ///< Null unless the checkpoint has a layer for it.
+  std::optional<MtpWeights> mtp;         ///< If the checkpoint has it and it will run.
 };
 
 /// A kind of language model.

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "loaders/store/location.h"
+#include "models/drafter_choice.h"
 #include "models/generation_defaults.h"
 #include "models/projector.h"
 #include "models/registry.h"
@@ -108,7 +109,9 @@ Model load_model(std::string_view name, const LoadOptions& options) {
   const VisionFamily* family = find_vision_family(checkpoint);
 
   Binder tensors(checkpoint);
-  const DecoderLayout layout = find_decoder(checkpoint, family);
+  DecoderLayout layout = find_decoder(checkpoint, family);
+  const std::string draft = resolve_draft(options.draft, checkpoint);
+  if (draft == "auto") layout.parts = DecoderLayout::Parts::DecoderAndDrafter;
   const DecoderFamily& decoder_family = find_decoder_family(layout);
   BoundDecoder decoder = decoder_family.bind(tensors, layout);
   const std::filesystem::path& projector =
@@ -129,7 +132,7 @@ Model load_model(std::string_view name, const LoadOptions& options) {
     defaults = decoder_family.defaults();
   }
   defaults = read_generation_defaults(std::move(defaults), checkpoint, location);
-  return {
+  Model model{
       .checkpoint = std::move(checkpoint),
       .projector = std::move(sight.projector),
       .uses = std::move(uses),
@@ -144,6 +147,8 @@ Model load_model(std::string_view name, const LoadOptions& options) {
       .vision = std::move(sight.vision),
       .why_no_vision = std::move(sight.why_not),
   };
+  attach_drafter(model, draft, std::move(decoder.mtp));
+  return model;
 }
 
 }  // namespace vlm::models

@@ -57,9 +57,10 @@ struct Model {
   /// What the chat template writes for an image part, to be replaced by the image's markup. Empty
   /// if the template takes one string, the message's parts joined by newlines.
   std::string image_marker;
-  std::unique_ptr<Vision> vision;    ///< Null if the model cannot see.
-  std::string why_no_vision;         ///< Then, the error for a request that has an image.
-  std::unique_ptr<Drafter> drafter;  ///< Null if drafting is off.
+  std::unique_ptr<Vision> vision;  ///< Null if the model cannot see.
+  std::string why_no_vision;       ///< Then, the error for a request that has an image.
+  std::optional<loaders::Checkpoint> mtp_file;  ///< If an MTP layer is not in `checkpoint`.
+  std::unique_ptr<Drafter> drafter;             ///< Null if drafting is off.
 };
 
 /// `name` is what a user typed: a file, a folder, an Ollama name or a Hugging Face name that is

@@ -1,6 +1,7 @@
 add_subdirectory(text)
 add_subdirectory(inspection)
 add_subdirectory(schema)
+add_subdirectory(speculation)
 
 vlm_add_module(tiny_model SOURCES tiny_model.cpp USES vlm_base)
 

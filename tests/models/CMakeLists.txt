@@ -1,3 +1,4 @@
+add_subdirectory(drafters)
 add_subdirectory(glm5/vision)
 add_subdirectory(layers)
 

@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <initializer_list>
 #include <string>
 #include <string_view>
@@ -59,9 +60,10 @@ struct Reader {
     for (Index index = 0; index < blocks; ++index) {
       config.stack[index].is_dense = index < config.dense_layers;
     }
-    if (!tensors.has("blk.0.attn_norm.weight") && !tensors.has("blk.0.ffn_norm.weight") &&
-        any_layer_has(config, "nextn.eh_proj.weight")) {
-      fail(ErrorCode::InvalidArgument, "{} holds only an MTP layer; name the model's main file",
+    if (layout.parts != DecoderLayout::Parts::Drafter && !tensors.has("blk.0.attn_norm.weight") &&
+        !tensors.has("blk.0.ffn_norm.weight") && any_layer_has(config, "nextn.eh_proj.weight")) {
+      fail(ErrorCode::InvalidArgument,
+           "{} holds only an MTP layer; name it with --draft, and the main file with --model",
            keys.source());
     }
   }
@@ -147,8 +149,9 @@ struct Reader {
   void read_limits(Config& config, float LayerConfig::*limit, const std::string& name,
                    float fallback) const {
     const std::vector<double> limits = per_layer(name, config.layers);
-    for (Index index = 0; index < config.layers; ++index) {
-      const auto value = limits.empty() ? fallback : static_cast<float>(limits[index]);
+    for (Index index = 0; index < std::ssize(config.stack); ++index) {
+      const Index listed = std::min(index, config.layers - 1);  // Lists may leave out MTP layers.
+      const auto value = limits.empty() ? fallback : static_cast<float>(limits[listed]);
       if (!(value >= 0)) fail_impossible(keys, fmt::format("{} cannot be {}", name, value));
       config.stack[index].*limit = value == 0 ? kNoLimit : value;
     }

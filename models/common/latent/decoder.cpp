@@ -9,6 +9,7 @@
 #include "models/common/feed_forward.h"
 #include "models/common/latent/mixers.h"
 #include "models/layers/experts/mixture.h"
+#include "models/mtp.h"
 
 namespace vlm::models::latent {
 namespace {
@@ -98,38 +99,45 @@ struct LayerBinder {
     return weights;
   }
 
+  /// Without a store, experts are only checked.
+  std::unique_ptr<FeedForward> feed_forward(const std::shared_ptr<ExpertStore>& store) const {
+    if (own.is_dense) return make_swiglu(dense());
+    const MixtureWeights weights = mixture();
+    return store ? make_mixture(weights, store) : nullptr;
+  }
+
   DecoderLayer bind(const std::shared_ptr<ExpertStore>& store) const {
     return {mixer_norm(),
             own.is_kda && config.kda ? make_delta_rule(bind_kda(layer, config, *config.kda))
                                      : make_latent_attention(attention()),
             feed_forward_norm(),
-            own.is_dense ? make_swiglu(dense()) : make_mixture(mixture(), store),
+            feed_forward(store),
             connection("attn"),
             connection("ffn")};
   }
 
-  /// An MTP layer is a layer of attention with a plain residual, after a projection that joins a
-  /// token's embedding to the decoder's output.
-  void check_mtp(Index vocabulary) const {
+  /// An MTP layer has attention and a plain residual, whatever the decoder's layers have.
+  MtpWeights bind_mtp(const DecoderWeights& ends, const std::shared_ptr<ExpertStore>& store) const {
     const Index width = config.width;
-    layer.linear(MtpProjection, {{"eh_proj"}, {"nextn.eh_proj"}}, width, 2 * width);
-    layer.norm(MtpNorm, {{"enorm"}, {"nextn.enorm"}}, width, config.epsilon);
-    layer.norm(MtpNorm, {{"hnorm"}, {"nextn.hnorm"}}, width, config.epsilon);
-    layer.norm(MtpNorm, {{"shared_head.norm"}, {"nextn.shared_head_norm"}}, width, config.epsilon);
+    const auto norm = [&](const Spellings& module) {
+      return layer.norm(MtpNorm, module, width, config.epsilon);
+    };
+    MtpWeights weights{norm({{"enorm"}, {"nextn.enorm"}})};
+    weights.hidden_norm = norm({{"hnorm"}, {"nextn.hnorm"}});
+    weights.join = layer.linear(MtpProjection, {{"eh_proj"}, {"nextn.eh_proj"}}, width, 2 * width);
+    weights.decoder.embeddings = ends.embeddings;
+    weights.decoder.head = ends.head;
+    weights.decoder.final_norm = norm({{"shared_head.norm"}, {"nextn.shared_head_norm"}});
+    weights.decoder.layers.push_back({mixer_norm(), make_latent_attention(attention()),
+                                      feed_forward_norm(), feed_forward(store)});
     // DeepSeek stores second copies of the decoder's two ends.
+    const LayerTensors copies{layer.all.idle(), layer.prefix};
     const auto check_copy = [&](TensorRole role, const Spellings& module) {
-      if (layer.has(module)) layer.linear(role, module, vocabulary, width);
+      if (copies.has(module)) copies.linear(role, module, ends.embeddings.rows, width);
     };
     check_copy(Embedding, {{"embed_tokens"}, {"nextn.embed_tokens"}});
     check_copy(LmHead, {{"shared_head.head"}, {"nextn.shared_head_head"}});
-    mixer_norm();
-    attention();
-    feed_forward_norm();
-    if (own.is_dense) {
-      dense();
-    } else {
-      mixture();
-    }
+    return weights;
   }
 
   LayerSummary summary(bool is_mtp) const {
@@ -152,15 +160,20 @@ BoundDecoder bind_decoder(const Binder& tensors, const DecoderLayout& layout,
   BoundDecoder decoder{.weights = bind_decoder_ends(tensors, layout, config.width, config.epsilon),
                        .context_length = config.context,
                        .experts = std::make_shared<ExpertStore>(tensors.checkpoint().files())};
-  for (Index index = 0; index < std::ssize(config.stack); ++index) {
+  using Parts = DecoderLayout::Parts;
+  const Index first = layout.parts == Parts::Drafter ? config.layers : 0;
+  for (Index index = first; index < std::ssize(config.stack); ++index) {
     const bool is_mtp = index >= config.layers;
     const std::string prefix = layer_prefix(tensors, layout, index);
     // transformers and most quantizers drop the MTP layers, and leave them declared.
     if (is_mtp && !tensors.has_any(prefix)) break;
+    // Of several MTP layers, the first makes every draft.
+    const bool runs = !is_mtp || (index == config.layers && layout.parts != Parts::Decoder);
     const LayerBinder binder{
-        config, rope, {is_mtp ? tensors.idle() : tensors, prefix}, config.stack[index]};
+        config, rope, {runs ? tensors : tensors.idle(), prefix}, config.stack[index]};
     if (is_mtp) {
-      binder.check_mtp(decoder.weights.embeddings.rows);
+      MtpWeights weights = binder.bind_mtp(decoder.weights, runs ? decoder.experts : nullptr);
+      if (runs) decoder.mtp = std::move(weights);
     } else {
       decoder.weights.layers.push_back(binder.bind(decoder.experts));
     }

@@ -1,6 +1,7 @@
 #include "tests/models/layers/rig.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <catch2/catch.hpp>
 #include <cmath>
@@ -83,6 +84,8 @@ void Rig::check_repeatable() {
   const Index rows = std::ssize(ids_);
   const Reference whole = run_at_once();
   threads = 3;
+  check_tentative_rows(whole);
+  check_taps(whole);
 
   // One sequence goes token by token, beside another that is ahead and takes longer steps.
   Sequence slow = decoder().new_sequence(format);
@@ -127,6 +130,62 @@ void Rig::check_repeatable() {
     }
     const Index left = rows - sequence.length();
     REQUIRE(largest_error(run({span(sequence, rows - left, left)}), whole.bottomRows(left)) == 0);
+  }
+}
+
+/// Two sequences go through the rows, each block followed by others that are then rejected.
+void Rig::check_tentative_rows(const Reference& whole) {
+  constexpr Index kBlock = 7;
+  const Index rows = std::ssize(ids_);
+  kernels::Compute compute(threads, precision, tested_isa());
+  std::array sequences{decoder().new_sequence(format), decoder().new_sequence(format)};
+  for (Index round = 0; std::max(sequences[0].length(), sequences[1].length()) + kBlock <= rows;
+       ++round) {
+    const std::array kept{round % (kBlock + 1), (3 * round + 5) % (kBlock + 1)};
+    std::array<std::array<const float*, kBlock>, 2> inputs{};
+    std::array<Span, 2> spans;
+    for (int i = 0; i < 2; ++i) {
+      spans[i] = span(sequences[i], sequences[i].length(), kBlock);
+      for (Index row = 0; row < kBlock; ++row) {
+        inputs[i][row] = row < kept[i] ? spans[i].embeddings[row] : embedding_rows_[row];
+      }
+      spans[i].embeddings = inputs[i];
+      spans[i].tentative = true;
+    }
+    Reference logits;
+    compute.run([&] {
+      logits = to_reference(decoder().forward(compute, spans, mode));
+      decoder().commit(compute, spans, kept);
+    });
+    for (int i = 0; i < 2; ++i) {
+      REQUIRE(logits.middleRows(i * kBlock, kept[i]) ==
+              whole.middleRows(sequences[i].length() - kept[i], kept[i]));
+    }
+  }
+}
+
+void Rig::check_taps(const Reference& whole) {
+  const Index rows = std::ssize(ids_);
+  const Index width = whole.cols();
+  decoder().tap(std::array{decoder().layers(), Index{-1}, decoder().layers() - 1});
+  Sequence sequence = decoder().new_sequence(format);
+  Span start = span(sequence, 0, rows - 3);
+  start.logit_rows = 1;
+  REQUIRE(largest_error(run({start}), whole.middleRows(rows - 4, 1)) == 0);
+  const Reference taps = to_reference(decoder().taps());
+  REQUIRE(largest_error(run({span(sequence, rows - 3, 3)}), whole.bottomRows(3)) == 0);
+  REQUIRE(largest_error(run_at_once(), whole) == 0);
+  REQUIRE(largest_error(to_reference(decoder().taps()).topRows(rows - 3), taps) == 0);
+  decoder().tap({});
+
+  constexpr double kRounding = 1e-5;
+  CHECK(largest_error(taps.middleCols(width, width), embeddings_.reference().topRows(rows - 3)) <
+        kRounding);
+  CHECK(largest_error(rms_norm(plain_norm(width), taps.rightCols(width)), taps.leftCols(width)) <
+        kRounding);
+  CHECK(largest_error(taps.rightCols(width), taps.leftCols(width)) > 0.01);
+  if (precision == kernels::Precision::Exact) {
+    CHECK(largest_error(taps.leftCols(width), whole.topRows(rows - 3)) < 10 * kRounding);
   }
 }
 

@@ -40,7 +40,8 @@ class Rig {
   /// Every row in one pass.
   Reference run_at_once();
 
-  /// Checks that cuts, batches, forks and cancellations change no bit of any row's logits.
+  /// Checks that cuts, batches, forks, cancellations, rejected rows and taps change no bit of any
+  /// row's logits.
   void check_repeatable();
 
   kernels::Precision precision = kernels::Precision::Exact;
@@ -50,6 +51,9 @@ class Rig {
   std::vector<models::Position> positions;
 
  private:
+  void check_tentative_rows(const Reference& whole);
+  void check_taps(const Reference& whole);
+
   std::mt19937_64 random_{11};
   RandomRows embeddings_;
   std::vector<const float*> embedding_rows_;
