@@ -95,7 +95,8 @@ def compile_client(folder: Path, libraries: Path) -> Path:
 
 
 def report(runs: dict[str, list[Run]], tokens: int) -> None:
-    print("Medians; in brackets, the median ratio to vlm-run in the same round.")
+    rounds = len(runs["vlm-run"])
+    print(f"Medians of {rounds}; in brackets, the median ratio to vlm-run in the same round.")
     for name, own in runs.items():
         pairs = list(zip(own, runs["vlm-run"], strict=True))
         print(
@@ -104,7 +105,8 @@ def report(runs: dict[str, list[Run]], tokens: int) -> None:
             f" ({statistics.median(a.first_token_s / b.first_token_s for a, b in pairs):.3f}),"
             f" {(tokens - 1) / statistics.median(run.decode_s for run in own):.1f} tok/s"
             f" ({statistics.median(b.decode_s / a.decode_s for a, b in pairs):.3f}),"
-            f" after a start of {statistics.median(run.start_s for run in own):.3f} s"
+            f" after a start of {statistics.median(run.start_s for run in own):.3f} s",
+            flush=True,
         )
 
 
@@ -136,7 +138,7 @@ def main() -> None:
                 if runs[name][-1].text != expected:
                     raise SystemExit(f"{name} gave another answer")
             order.append(order.pop(0))
-    report(runs, options.tokens)
+            report(runs, options.tokens)
 
 
 if __name__ == "__main__":

@@ -69,7 +69,7 @@ def to_messages(prompt: Prompt, images: Sequence[Image]) -> list[Message]:
     """Copies the images, so that later changes to a file or an array leave them alone."""
     if isinstance(prompt, str):
         return [_with_pictures(Message("user", prompt, images))]
-    if not isinstance(prompt, Sequence) or not all(isinstance(m, Message) for m in prompt):
+    if not _is_conversation(prompt):
         raise TypeError("the prompt comes before the images, and is a str or a list of vlm.Message")
     if images:
         raise InvalidArgumentError("with a list of messages, each image goes in its message")
@@ -107,6 +107,10 @@ def make_request(messages: Sequence[Message], schema: Schema[Any], options: Opti
     _c.library().vlm_request_init(request, ctypes.sizeof(request))
     _c.assign(request, values)
     return request
+
+
+def _is_conversation(prompt: object) -> bool:
+    return isinstance(prompt, Sequence) and all(isinstance(turn, Message) for turn in prompt)
 
 
 def _with_pictures(message: Message) -> Message:
