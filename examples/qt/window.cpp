@@ -66,7 +66,7 @@ void Window::lay_out() {
 }
 
 void Window::dragEnterEvent(QDragEnterEvent* event) {
-  if (Picture::is_in(event->mimeData())) event->accept();
+  if (!busy_ && Picture::is_in(event->mimeData())) event->accept();
 }
 
 void Window::dropEvent(QDropEvent* event) {
@@ -81,10 +81,12 @@ bool Window::eventFilter(QObject* /*watched*/, QEvent* event) {
          take_picture(QGuiApplication::clipboard()->mimeData());
 }
 
-bool Window::take_picture(const QMimeData* data) {
-  std::optional<Picture> picture = Picture::from(data);
+bool Window::take_picture(const QMimeData* offer) {
+  if (busy_) return false;
+  std::optional<Picture> picture = Picture::from(offer);
   if (!picture) return false;
-  assistant_.cancel();
+  answer_->clear();
+  status_->clear();
   view_->set_picture(*picture);
   picture_ = std::move(picture);
   update_controls();

@@ -27,7 +27,7 @@ class Window : public QWidget {
 
  private:
   void lay_out();
-  bool take_picture(const QMimeData* data);
+  bool take_picture(const QMimeData* offer);
   void ask();
   void show_progress(const QString& activity, int done, int total);
   void append_answer(const QString& text);
