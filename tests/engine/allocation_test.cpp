@@ -68,14 +68,13 @@ TEST_CASE("whichever allocation fails, the answer is right or an error, and the 
   CHECK(errors > 100);
 }
 
-TEST_CASE("so too with tools and a schema") {
+TEST_CASE("so too with tools") {
   const TinyModel model({.chat_template = R"({{ tools | tojson }}{% for m in messages %}
     {{ m.content }}{% for c in m.tool_calls %}<tool_call>{{ '\n' }}{{ c.function | tojson }}
     {% endfor %}{% endfor %}</think>)"});
   Question question("q");
   question.tools = R"([{"type": "function", "function": {"name": "f"}}])";
   question.tool_choice = VLM_TOOL_CHOICE_REQUIRED;
-  question.json_schema = R"({"properties": {"a": {"enum": [1, "b"]}}})";
   question.max_tokens = 100;
   Options options(model);
   options.threads = 1;

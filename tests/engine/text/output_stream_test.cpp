@@ -57,5 +57,16 @@ TEST_CASE("A stop string that could never work is refused") {
   CHECK_THROWS_WITH(chunks_of({}, {"\xC3"}), Catch::Contains("UTF-8"));
 }
 
+TEST_CASE("A first space that the tokenizer would drop is kept when text is continued") {
+  TokenizerDefinition definition;
+  definition.vocabulary = Vocabulary(std::vector<std::string_view>{"Ġa"});
+  definition.decoding_drops_first_space = true;
+  const Tokenizer tokenizer(std::move(definition));
+  CHECK(OutputStream(tokenizer).push(0) == "a");
+  OutputStream continued(tokenizer);
+  continued.keep_first_space();
+  CHECK(continued.push(0) == " a");
+}
+
 }  // namespace
 }  // namespace vlm::text

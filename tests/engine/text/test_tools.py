@@ -11,7 +11,10 @@ from safetensors.numpy import save_file
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from transformers import PreTrainedTokenizerFast
 
-TAGS = r"<[|｜][^<>'\"]+[|｜]>|</?(?:tool_call|arg_\w+|think|mm:\w+|minimax:\w+)>|｜DSML｜|\]<\]\w+\[>\["
+TAGS = (
+    r"<[|｜][^<>'\"]+[|｜]>"
+    r"|</?(?:tool_call|arg_\w+|think|mm:\w+|minimax:\w+)>|｜DSML｜|\]<\]\w+\[>\["
+)
 PROPERTIES = {
     "city": {"type": "string", "description": "Such as Zürich"},
     "code": {"type": "string"},
@@ -77,14 +80,14 @@ WITH_TOOLS = [
     "GLM-4.7-Flash",
     "MiniMax-M2",
     "MiniMax-M3",
-    "llama-cpp-deepseek-r1",
     "deepseek-ai-DeepSeek-V3.2",
     "moonshotai-Kimi-K2",
     "meta-llama-Llama-3.1-8B-Instruct",
 ]
+WITH_CALLS_ONLY = ["deepseek-ai-DeepSeek-R1-Distill-Qwen-32B", "deepseek-ai-DeepSeek-V3.1"]
 
 
-@pytest.mark.parametrize("name", [*WITH_TOOLS, "deepseek-ai-DeepSeek-V3.1"])
+@pytest.mark.parametrize("name", WITH_TOOLS + WITH_CALLS_ONLY)
 def test_a_template_takes_tools_and_its_calls_are_read_back(probe, tmp_path, name):
     published = Published(tmp_path, name)
     calls = CALLS[:1] if "Llama" in name else CALLS
