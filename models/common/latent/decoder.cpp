@@ -46,7 +46,7 @@ struct LayerBinder {
 
   SwigluWeights dense() const {
     return bind_dense_swiglu(layer.all, feed_forward_block(layer),
-                             {config.width, config.hidden_width, own.unrouted_limit});
+                             {config.width, config.hidden_width, {own.unrouted_limit}});
   }
 
   RouterWeights router(const LayerTensors& block) const {
@@ -69,11 +69,11 @@ struct LayerBinder {
     // Not in nested braces, whose members GCC 12 destroys twice if a later initializer throws.
     MixtureWeights weights{router(block)};
     weights.experts = bind_routed_experts(block.all, block.prefix, experts.count,
-                                          {config.width, experts.hidden_width, own.routed_limit});
+                                          {config.width, experts.hidden_width, {own.routed_limit}});
     if (experts.shared > 0) {
       weights.shared = bind_shared_experts(
           block.all, block.prefix,
-          {config.width, experts.shared * experts.hidden_width, own.unrouted_limit});
+          {config.width, experts.shared * experts.hidden_width, {own.unrouted_limit}});
     }
     return weights;
   }
