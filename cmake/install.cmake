@@ -9,17 +9,13 @@ set(pkgconfig_dir ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 set(generated ${PROJECT_BINARY_DIR}/package)
 set(doc_dir ${CMAKE_INSTALL_DATAROOTDIR}/doc/vlm)
 
-set(programs)
-foreach(program vlm-run vlm-inspect vlm-serve)
-  if(TARGET ${program})
-    list(APPEND programs ${program})
-  endif()
-endforeach()
-
+# What scripts/build makes.
 add_custom_target(vlm_products ALL)
-add_dependencies(vlm_products vlm vlm_static ${programs})
-if(TARGET vlm-bridge)
-  add_dependencies(vlm_products vlm-bridge)
+add_dependencies(vlm_products vlm vlm_static)
+set(programs)
+if(VLM_BUILD_PROGRAMS)
+  set(programs vlm-run vlm-inspect vlm-serve)
+  add_dependencies(vlm_products ${programs} vlm-bridge)
 endif()
 
 # One search path serves the build tree too. CMake would otherwise pad that tree's with empty

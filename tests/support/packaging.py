@@ -70,6 +70,6 @@ class Question:
         flags = ["-m", self.model, "--image", self.picture, "-p", QUESTION]
         answer = call(prefix / "bin" / "vlm-run", *flags, env=PORTABLE)
         assert answer.rstrip("\n") == self.answer.rstrip("\n")
-        for name in ("vlm-run", "vlm-inspect"):
+        for name in ("vlm-run", "vlm-inspect", "vlm-serve"):
             assert name in call(prefix / "bin" / name, "--help")
             assert loaded_libraries(prefix / "bin" / name)["libvlm"].is_relative_to(prefix)

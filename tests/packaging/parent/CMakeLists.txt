@@ -1,0 +1,56 @@
+# An app that builds vlm as part of itself, and fails to configure if anything leaks from it.
+
+cmake_minimum_required(VERSION 3.25)
+project(parent LANGUAGES C CXX)
+include(FetchContent)
+
+# Names that vlm's folders and dependencies have too.
+foreach(name base engine image kernels loaders models text)
+  add_library(${name} INTERFACE)
+endforeach()
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(jpeg REQUIRED IMPORTED_TARGET zlib)
+pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET zlib)
+
+function(read_settings result)
+  get_cmake_property(names VARIABLES)
+  list(FILTER names INCLUDE
+    REGEX "^(CMAKE_(C|CXX|BUILD|INSTALL|POSITION|.*_OUTPUT)_|CPACK|BUILD_|jpeg_)")
+  foreach(name IN LISTS names)
+    string(APPEND settings "${name}=${${name}}\n")
+  endforeach()
+  set(${result} "${settings}" PARENT_SCOPE)
+endfunction()
+
+function(check_target_names folder)
+  get_directory_property(targets DIRECTORY ${folder} BUILDSYSTEM_TARGETS)
+  list(FILTER targets EXCLUDE REGEX "^vlm($|_)")
+  if(targets)
+    message(FATAL_ERROR "Targets leaked: ${targets}")
+  endif()
+  get_directory_property(children DIRECTORY ${folder} SUBDIRECTORIES)
+  foreach(child IN LISTS children)
+    check_target_names(${child})
+  endforeach()
+endfunction()
+
+read_settings(before)
+# Both ways use the same two folders, so the second compiles nothing.
+set(vlm_source ${CMAKE_BINARY_DIR}/_deps/vlm-src)
+if(GIT_URL)
+  FetchContent_Declare(vlm GIT_REPOSITORY ${GIT_URL} GIT_TAG main)
+  FetchContent_MakeAvailable(vlm)
+else()
+  add_subdirectory(${vlm_source} _deps/vlm-build)
+endif()
+read_settings(after)
+if(NOT before STREQUAL after)
+  message(FATAL_ERROR "Settings leaked. Before:\n${before}\nAfter:\n${after}")
+endif()
+check_target_names(${vlm_source})
+
+add_executable(ask ask.c plain.cpp)
+target_link_libraries(ask PRIVATE vlm::vlm)
+add_executable(ask-static ask.c)
+target_link_libraries(ask-static PRIVATE vlm::static)
+install(TARGETS ask-static)

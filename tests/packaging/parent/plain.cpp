@@ -1,0 +1,1 @@
+// Its compile command shows which C++ flags an app gets from vlm.
