@@ -83,7 +83,8 @@ def time_vlm(folder: Path, task: Task) -> Figures:
     if "folder" in task.works:
         with tempfile.TemporaryDirectory() as scratch:
             records = Path(scratch, "records.jsonl")
-            flags = ["--images", task.photos, "--output", records, "-p", PROMPT]
+            # Random weights repeat themselves, which would flatter prompt lookup.
+            flags = ["--images", task.photos, "--output", records, "-p", PROMPT, "--draft", "off"]
             seconds, _ = timed(folder / "vlm-run", *task.folder_flags(), *flags)
             figures["folder"] = 3600 * len(records.read_text().splitlines()) / seconds
     phases = {
