@@ -18,11 +18,14 @@ std::vector<std::filesystem::path> binding_cgroups(std::string_view controller,
     if (!controllers.empty() && ("," + controllers + ",").find(listed) == std::string::npos) {
       continue;
     }
-    const std::filesystem::path mount = root / "sys/fs/cgroup" / controllers;
-    for (auto group = std::filesystem::path(path).relative_path();; group = group.parent_path()) {
+    // No path ends in a slash: libstdc++ corrupts such a one if memory runs out as it is extended.
+    std::filesystem::path mount = root / "sys/fs/cgroup";
+    if (!controllers.empty()) mount /= controllers;
+    for (auto group = std::filesystem::path(path).relative_path(); !group.empty();
+         group = group.parent_path()) {
       groups.push_back(mount / group);
-      if (group.empty()) break;
     }
+    groups.push_back(mount);
   }
   return groups;
 }

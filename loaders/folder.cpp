@@ -1,7 +1,12 @@
 #include "loaders/folder.h"
 
+#include <dirent.h>
+
 #include <algorithm>
+#include <cerrno>
 #include <cstdlib>
+#include <memory>
+#include <new>
 #include <system_error>
 
 #include "loaders/text.h"
@@ -21,12 +26,13 @@ bool is_folder(const fs::path& path) {
 }
 
 std::vector<fs::path> list_folder(const fs::path& folder) {
+  // Not a directory_iterator, which in libstdc++ ends the process if memory runs out.
+  const std::unique_ptr<DIR, int (*)(DIR*)> stream(opendir(folder.empty() ? "." : folder.c_str()),
+                                                   closedir);
+  if (!stream && errno == ENOMEM) throw std::bad_alloc();
   std::vector<fs::path> entries;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder.empty() ? "." : folder, error), end;
-       !error && entry != end; entry.increment(error)) {
-    const fs::path name = entry->path().filename();
-    if (!name.native().starts_with('.')) entries.push_back(folder / name);
+  while (const dirent* entry = stream ? readdir(stream.get()) : nullptr) {
+    if (entry->d_name[0] != '.') entries.push_back(folder / entry->d_name);
   }
   std::ranges::sort(entries);
   return entries;

@@ -1,19 +1,20 @@
 #include "engine/inspection/metadata_json.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
+
+#include "loaders/json_value.h"
 
 namespace vlm::engine {
 namespace {
 
+using loaders::Json;
 using loaders::Metadata;
-using nlohmann::json;
 
 struct Writer {
   std::size_t longest_list;
 
-  json of(const Metadata& metadata) const {
-    json object = json::object();
+  Json of(const Metadata& metadata) const {
+    Json object = Json::object();
     for (const std::string_view key : metadata.keys()) {
       object[std::string(key)] =
           first_held<bool, std::int64_t, double, std::string_view, Metadata::Integers,
@@ -24,8 +25,8 @@ struct Writer {
   }
 
   template <class T>
-  json of(std::span<const T> items) const {
-    json list = json::array();
+  Json of(std::span<const T> items) const {
+    Json list = Json::array();
     for (const T& item : items.first(std::min(items.size(), longest_list)))
       list.push_back(of(item));
     if (items.size() <= longest_list) return list;
@@ -33,12 +34,12 @@ struct Writer {
   }
 
   template <class T>
-  json of(const T& value) const {
+  Json of(const T& value) const {
     return value;
   }
 
   template <class T, class... Others>
-  json first_held(const Metadata& metadata, std::string_view key) const {
+  Json first_held(const Metadata& metadata, std::string_view key) const {
     if (metadata.holds<T>(key)) return of(metadata.get<T>(key));
     if constexpr (sizeof...(Others) > 0) {
       return first_held<Others...>(metadata, key);
@@ -51,7 +52,7 @@ struct Writer {
 }  // namespace
 
 std::string to_json(const Metadata& metadata, std::size_t longest_list) {
-  return Writer{longest_list}.of(metadata).dump(-1, ' ', false, json::error_handler_t::replace);
+  return Writer{longest_list}.of(metadata).dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 }  // namespace vlm::engine

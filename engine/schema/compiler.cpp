@@ -1,7 +1,6 @@
 #include "engine/schema/compiler.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <set>
 #include <utility>
 

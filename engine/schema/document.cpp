@@ -5,7 +5,6 @@
 #include <charconv>
 #include <cmath>
 #include <functional>
-#include <nlohmann/json.hpp>
 
 #include "engine/schema/limits.h"
 
@@ -79,7 +78,7 @@ const std::array<Form, 11> kForms = {{
 }};
 
 /// An ordered object takes quadratic time to fill, so the limits are checked on a sorted one.
-void check_limits(const nlohmann::json& value, int depth) {
+void check_limits(const loaders::Json& value, int depth) {
   if (!value.is_structured()) return;
   if (depth == kDeepestSchema) {
     fail(ErrorCode::LimitExceeded, "the JSON schema nests over {} deep: move parts of it to $defs",
@@ -89,7 +88,7 @@ void check_limits(const nlohmann::json& value, int depth) {
     fail(ErrorCode::LimitExceeded, "the JSON schema has an object of over {} keys: split it",
          kMostMembers);
   }
-  for (const nlohmann::json& member : value) check_limits(member, depth + 1);
+  for (const loaders::Json& member : value) check_limits(member, depth + 1);
 }
 
 bool find_path(const Json& from, const Json& wanted, Json::json_pointer& path) {
@@ -123,7 +122,7 @@ Document::Document(std::string_view text) {
          kMostSchemaBytes);
   }
   try {
-    check_limits(nlohmann::json::parse(text), 0);
+    check_limits(loaders::Json::parse(text), 0);
   } catch (const Json::parse_error& error) {
     const std::string_view before = text.substr(0, error.byte - 1);
     fail(ErrorCode::InvalidArgument, "the JSON schema is not valid JSON: see line {}, column {}",

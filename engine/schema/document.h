@@ -1,16 +1,16 @@
 #pragma once
 
 #include <memory>
-#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <string_view>
 
 #include "base/error.h"
+#include "loaders/json_value.h"
 
 namespace vlm::engine::schema {
 
 /// An answer's properties come in the order of the schema's.
-using Json = nlohmann::ordered_json;
+using Json = loaders::OrderedJson;
 
 /// A schema's JSON: its syntax, its references, and the names of its places.
 class Document {

@@ -1,7 +1,6 @@
 #include "engine/schema/scalars.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <span>
 #include <utility>
 

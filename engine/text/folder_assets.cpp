@@ -1,4 +1,3 @@
-#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "base/error.h"
@@ -6,13 +5,14 @@
 #include "engine/text/tiktoken.h"
 #include "engine/text/tokenizer_json.h"
 #include "loaders/checkpoint.h"
+#include "loaders/json_value.h"
 
 namespace vlm::text {
 namespace {
 
 using loaders::Checkpoint;
+using loaders::Json;
 using loaders::Metadata;
-using nlohmann::json;
 
 std::string_view text_of(const MappedFile& file) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
@@ -22,34 +22,34 @@ std::string_view text_of(const MappedFile& file) {
 }
 
 /// Null if the file is not there. Unlike Metadata, this keeps lists of objects.
-json read_json(const Checkpoint& checkpoint, std::string_view name) {
+Json read_json(const Checkpoint& checkpoint, std::string_view name) {
   const auto file = checkpoint.side_file(name);
   if (!file) return {};
-  json document = json::parse(text_of(*file), nullptr, false);
+  Json document = Json::parse(text_of(*file), nullptr, false);
   if (!document.is_object()) fail(ErrorCode::BadModel, "{} is damaged; download it again", name);
   return document;
 }
 
 /// Tokens are written as a string, or as an object with flags.
-void read_named_tokens(const json& file, std::map<std::string, std::string>& tokens) {
+void read_named_tokens(const Json& file, std::map<std::string, std::string>& tokens) {
   for (const auto& [name, value] : file.items()) {
-    const json& spelling = value.is_object() ? member(value, "content") : value;
+    const Json& spelling = value.is_object() ? member(value, "content") : value;
     if (name.ends_with("_token") && spelling.is_string()) {
       tokens.emplace(name, spelling.get<std::string>());
     }
   }
 }
 
-std::string template_in(const json& file) {
-  const json& entry = member(file, "chat_template");
+std::string template_in(const Json& file) {
+  const Json& entry = member(file, "chat_template");
   if (entry.is_string()) return entry.get<std::string>();
-  for (const json& named : entry) {
-    if (member(named, "name") == "default") return named.at("template").get<std::string>();
+  for (const Json& named : entry) {
+    if (member_is(named, "name", "default")) return named.at("template").get<std::string>();
   }
   return {};
 }
 
-std::string read_chat_template(const Checkpoint& checkpoint, const json& config) {
+std::string read_chat_template(const Checkpoint& checkpoint, const Json& config) {
   if (const auto file = checkpoint.side_file("chat_template.jinja")) {
     return std::string(text_of(*file));
   }
@@ -94,7 +94,7 @@ TokenizerDefinition read_tokenizer(const Checkpoint& checkpoint, const Tokenizer
 }
 
 TextAssets read_assets(const Checkpoint& checkpoint) {
-  const json config = read_json(checkpoint, "tokenizer_config.json");
+  const Json config = read_json(checkpoint, "tokenizer_config.json");
 
   std::map<std::string, std::string> named_tokens;
   read_named_tokens(config, named_tokens);
@@ -119,7 +119,7 @@ TextAssets read_assets(const Checkpoint& checkpoint) {
 TextAssets read_folder_assets(const Checkpoint& checkpoint) {
   try {
     return read_assets(checkpoint);
-  } catch (const json::exception& error) {
+  } catch (const Json::exception& error) {
     fail(ErrorCode::BadModel, "the tokenizer's files are damaged; download them again ({})",
          error.what());
   }

@@ -4,13 +4,13 @@
 #include <charconv>
 #include <cstdint>
 #include <deque>
-#include <nlohmann/json.hpp>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "base/error.h"
 #include "engine/text/pre_tokenizers.h"
+#include "loaders/json_value.h"
 
 namespace vlm::text {
 namespace {
@@ -63,7 +63,7 @@ TokenizerDefinition read_tiktoken(std::string_view source, const TokenizerConfig
   if (!is_whole || storage.size() != spellings.size()) fail_damaged();
 
   TokenizerDefinition definition;
-  set_vocabulary(std::move(spellings), nlohmann::json::array(), config, definition);
+  set_vocabulary(std::move(spellings), loaders::Json::array(), config, definition);
   set_pre_tokenizer(kKimiPreTokenizer, definition);
   definition.merges = MergeTable::from_ids(definition.vocabulary);
   return definition;

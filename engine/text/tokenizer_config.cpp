@@ -1,13 +1,12 @@
 #include "engine/text/tokenizer_config.h"
 
 #include <map>
-#include <nlohmann/json.hpp>
 
 #include "base/error.h"
 
 namespace vlm::text {
 
-using nlohmann::json;
+using loaders::Json;
 
 void set_spelling(std::vector<std::string_view>& spellings, std::int64_t id,
                   std::string_view spelling) {
@@ -19,12 +18,12 @@ void set_spelling(std::vector<std::string_view>& spellings, std::int64_t id,
   spellings[id] = spelling;
 }
 
-void set_vocabulary(std::vector<std::string_view> spellings, const json& added_tokens,
+void set_vocabulary(std::vector<std::string_view> spellings, const Json& added_tokens,
                     const TokenizerConfig& config, TokenizerDefinition& definition) {
-  std::map<std::int64_t, const json*> tokens;
-  for (const json& token : added_tokens) tokens[token.at("id").get<std::int64_t>()] = &token;
+  std::map<std::int64_t, const Json*> tokens;
+  for (const Json& token : added_tokens) tokens[token.at("id").get<std::int64_t>()] = &token;
   for (const auto& [id, token] : config.added_tokens.items()) {
-    tokens[json::parse(id).get<std::int64_t>()] = &token;
+    tokens[Json::parse(id).get<std::int64_t>()] = &token;
   }
   for (const auto& [id, token] : tokens) {
     set_spelling(spellings, id, token->at("content").get_ref<const std::string&>());
@@ -47,10 +46,15 @@ void set_vocabulary(std::vector<std::string_view> spellings, const json& added_t
   }
 }
 
-const json& member(const json& object, std::string_view key) {
-  static const json kNull;
+const Json& member(const Json& object, std::string_view key) {
+  static const Json kNull;
   const auto found = object.find(key);
   return found == object.end() ? kNull : *found;
+}
+
+bool member_is(const Json& object, std::string_view key, std::string_view text) {
+  const auto* value = member(object, key).get_ptr<const std::string*>();
+  return value != nullptr && *value == text;
 }
 
 }  // namespace vlm::text

@@ -1,23 +1,23 @@
 #include "engine/text/tokenizer_json.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <utility>
 #include <vector>
 
 #include "base/error.h"
 #include "loaders/json_cursor.h"
+#include "loaders/json_value.h"
 
 namespace vlm::text {
 namespace {
 
-using nlohmann::json;
+using loaders::Json;
 
 [[noreturn]] void refuse(std::string_view what) {
   fail(ErrorCode::Unsupported, "tokenizer.json uses {}, which is not supported", what);
 }
 
-std::string_view string_of(const json& value) { return value.get_ref<const std::string&>(); }
+std::string_view string_of(const Json& value) { return value.get_ref<const std::string&>(); }
 
 /// tokenizer.json, with its two large tables apart from the rest.
 class Document {
@@ -27,13 +27,13 @@ class Document {
       if (key == "model") {
         cursor_.read_object([&](std::string_view model_key) { read_model_member(model_key); });
       } else {
-        settings[key] = json::parse(cursor_.read_source());
+        settings[key] = Json::parse(cursor_.read_source());
       }
     });
   }
 
-  json settings;
-  json model = json::object();
+  Json settings = Json::object();
+  Json model = Json::object();
   std::vector<std::string_view> spellings;
   std::vector<MergeRule> rules;
 
@@ -46,7 +46,7 @@ class Document {
     } else if (key == "merges") {
       cursor_.read_array([&] { rules.push_back(read_rule()); });
     } else {
-      model[key] = json::parse(cursor_.read_source());
+      model[key] = Json::parse(cursor_.read_source());
     }
   }
 
@@ -62,13 +62,13 @@ class Document {
 };
 
 /// The steps of one stage of the pipeline, which is nothing, a step, or a sequence under `key`.
-std::vector<const json*> steps_of(const json& stage, std::string_view key) {
-  std::vector<const json*> steps;
-  for (std::vector<const json*> pending{&stage}; !pending.empty();) {
-    const json* step = pending.back();
+std::vector<const Json*> steps_of(const Json& stage, std::string_view key) {
+  std::vector<const Json*> steps;
+  for (std::vector<const Json*> pending{&stage}; !pending.empty();) {
+    const Json* step = pending.back();
     pending.pop_back();
-    if (member(*step, "type") == "Sequence") {
-      const json& inner = step->at(key);
+    if (member_is(*step, "type", "Sequence")) {
+      const Json& inner = step->at(key);
       for (auto item = inner.rbegin(); item != inner.rend(); ++item) pending.push_back(&*item);
     } else if (!step->is_null()) {
       steps.push_back(step);
@@ -77,13 +77,12 @@ std::vector<const json*> steps_of(const json& stage, std::string_view key) {
   return steps;
 }
 
-bool replaces(const json& step, std::string_view from, std::string_view to) {
-  return member(step, "type") == "Replace" &&
-         member(member(step, "pattern"), "String") == std::string(from) &&
-         member(step, "content") == std::string(to);
+bool replaces(const Json& step, std::string_view from, std::string_view to) {
+  return member_is(step, "type", "Replace") && member_is(member(step, "pattern"), "String", from) &&
+         member_is(step, "content", to);
 }
 
-void read_normalizer(const json& step, Normalizer& normalizer) {
+void read_normalizer(const Json& step, Normalizer& normalizer) {
   const std::string_view type = string_of(step.at("type"));
   if (type == "NFC") {
     normalizer.nfc = true;
@@ -103,7 +102,7 @@ void set_leading_space(LeadingSpace leading_space, TokenizerDefinition& definiti
   definition.leading_space = leading_space;
 }
 
-void read_metaspace(const json& step, TokenizerDefinition& definition) {
+void read_metaspace(const Json& step, TokenizerDefinition& definition) {
   if (string_of(step.at("replacement")) != kSpaceMarker) refuse("its own marker for spaces");
   const std::string scheme =
       step.value("add_prefix_space", true) ? step.value("prepend_scheme", "always") : "never";
@@ -113,7 +112,7 @@ void read_metaspace(const json& step, TokenizerDefinition& definition) {
   if (step.value("split", true)) definition.splitters.emplace_back("▁[^▁]*");
 }
 
-void read_pre_tokenizer(const json& step, TokenizerDefinition& definition) {
+void read_pre_tokenizer(const Json& step, TokenizerDefinition& definition) {
   const std::string_view type = string_of(step.at("type"));
   if (definition.alphabet == Alphabet::Bytes) refuse(fmt::format("{} after ByteLevel", type));
   if (type == "ByteLevel") {
@@ -126,8 +125,8 @@ void read_pre_tokenizer(const json& step, TokenizerDefinition& definition) {
     const bool singly = step.value("individual_digits", false);
     definition.splitters.emplace_back(std::string(kDigitPattern) + (singly ? "" : "+"));
   } else if (type == "Split") {
-    const json& pattern = member(step.at("pattern"), "Regex");
-    if (pattern.is_null() || step.at("behavior") != "Isolated") {
+    const Json& pattern = member(step.at("pattern"), "Regex");
+    if (pattern.is_null() || !member_is(step, "behavior", "Isolated")) {
       refuse("a Split that does not isolate the matches of a regular expression");
     }
     definition.splitters.emplace_back(string_of(pattern));
@@ -136,7 +135,7 @@ void read_pre_tokenizer(const json& step, TokenizerDefinition& definition) {
   }
 }
 
-void read_decoder(const json& step, TokenizerDefinition& definition) {
+void read_decoder(const Json& step, TokenizerDefinition& definition) {
   const std::string_view type = string_of(step.at("type"));
   if (type == "Strip") {
     definition.decoding_drops_first_space = step.at("start") != 0;
@@ -148,34 +147,34 @@ void read_decoder(const json& step, TokenizerDefinition& definition) {
   }
 }
 
-void read_pipeline(const json& settings, TokenizerDefinition& definition) {
+void read_pipeline(const Json& settings, TokenizerDefinition& definition) {
   definition.alphabet = Alphabet::Characters;  // Until a ByteLevel step says otherwise.
-  for (const json* step : steps_of(member(settings, "normalizer"), "normalizers")) {
+  for (const Json* step : steps_of(member(settings, "normalizer"), "normalizers")) {
     read_normalizer(*step, definition.normalizer);
   }
-  for (const json* step : steps_of(member(settings, "pre_tokenizer"), "pretokenizers")) {
+  for (const Json* step : steps_of(member(settings, "pre_tokenizer"), "pretokenizers")) {
     read_pre_tokenizer(*step, definition);
   }
-  for (const json* step : steps_of(member(settings, "decoder"), "decoders")) {
+  for (const Json* step : steps_of(member(settings, "decoder"), "decoders")) {
     read_decoder(*step, definition);
   }
 }
 
-void read_post_processor(const json& stage, TokenizerDefinition& definition) {
-  for (const json* step : steps_of(stage, "processors")) {
-    const json& layout = member(*step, "single");
+void read_post_processor(const Json& stage, TokenizerDefinition& definition) {
+  for (const Json* step : steps_of(stage, "processors")) {
+    const Json& layout = member(*step, "single");
     if (layout.empty()) continue;
-    const json& first = member(member(layout.at(0), "SpecialToken"), "id");
+    const Json& first = member(member(layout.at(0), "SpecialToken"), "id");
     if (first.is_string()) definition.first_token = definition.vocabulary.find(string_of(first));
   }
 }
 
-void check_model(const json& model) {
+void check_model(const Json& model) {
   if (const std::string type = model.value("type", "BPE"); type != "BPE") {
     refuse(fmt::format("the model {}", type));
   }
   for (const std::string_view key : {"continuing_subword_prefix", "end_of_word_suffix"}) {
-    if (const json& affix = member(model, key); !affix.is_null() && !string_of(affix).empty()) {
+    if (const Json& affix = member(model, key); !affix.is_null() && !string_of(affix).empty()) {
       refuse(key);
     }
   }
@@ -199,7 +198,7 @@ TokenizerDefinition read_tokenizer_json(std::string_view source, const Tokenizer
   definition.merges = MergeTable::from_rules(definition.vocabulary, document.rules);
   read_post_processor(member(document.settings, "post_processor"), definition);
   definition.looks_up_whole_words = document.model.value("ignore_merges", false);
-  if (const json& unknown = member(document.model, "unk_token"); unknown.is_string()) {
+  if (const Json& unknown = member(document.model, "unk_token"); unknown.is_string()) {
     definition.unknown_token = definition.vocabulary.find(string_of(unknown));
   }
   return definition;

@@ -22,7 +22,10 @@ fs::path model_in_folder(const fs::path& folder) {
 
 std::optional<ModelLocation> find_model(std::string_view name) {
   const fs::path path = name;
-  if (is_folder(path)) return ModelLocation{model_in_folder(path)};
+  if (is_folder(path)) {
+    // libstdc++ corrupts a path that ends in a slash, if memory runs out as it is extended.
+    return ModelLocation{model_in_folder(path.has_filename() ? path : path.parent_path())};
+  }
   // What can only be a path is left for opening, which gives the system's reason.
   if (is_present(path) || path.is_absolute() || name.starts_with('.')) return ModelLocation{path};
   if (std::optional<ModelLocation> location = find_in_ollama(name)) return location;

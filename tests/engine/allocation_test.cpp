@@ -96,6 +96,48 @@ TEST_CASE("so too with tools") {
   }
 }
 
+TEST_CASE("so too with a schema that is new to the engine") {
+  const TinyModel model;
+  Options options(model);
+  options.threads = 1;
+  const Engine engine(options);
+  Question question("q");
+  question.max_tokens = 20;
+  for (std::int64_t index = 0;; ++index) {
+    CAPTURE(index);
+    const std::string wanted = R"({"a": [)" + std::to_string(index) + R"(, "b"]})";
+    const std::string schema = R"({"type": "object", "enum": [)" + wanted + R"(], "title": "T"})";
+    question.json_schema = schema.c_str();
+    vlm_result* answer = nullptr;
+    doomed_allocation = allocations + index;
+    const vlm_status status = vlm_generate(engine.get(), &question, &answer);
+    const bool struck = doomed_allocation.exchange(-1) < allocations;
+    if (status != VLM_ERROR_OUT_OF_MEMORY) {
+      check(status);
+      REQUIRE(Result(answer).text().starts_with('{'));
+    }
+    if (!struck) break;
+  }
+}
+
+TEST_CASE("whichever allocation fails while a model loads, that is an error") {
+  const TinyModel model;
+  Options options(model);
+  const std::string folder = std::string(options.model) + '/';
+  options.model = folder.c_str();
+  options.threads = 1;
+  for (std::int64_t index = 0;; ++index) {
+    CAPTURE(index);
+    vlm_engine* engine = nullptr;
+    doomed_allocation = allocations + index;
+    const vlm_status status = vlm_engine_create(&options, &engine);
+    const bool struck = doomed_allocation.exchange(-1) < allocations;
+    vlm_engine_free(engine);
+    REQUIRE((status == VLM_OK || (struck && status == VLM_ERROR_OUT_OF_MEMORY)));
+    if (!struck) break;
+  }
+}
+
 TEST_CASE("in a batch, an allocation that fails costs at most one request") {
   constexpr int kRequests = 3;
   Question question("go on");
