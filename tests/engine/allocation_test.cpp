@@ -102,10 +102,10 @@ TEST_CASE("so too with a schema that is new to the engine") {
   options.threads = 1;
   const Engine engine(options);
   Question question("q");
-  question.max_tokens = 20;
+  question.max_tokens = 500;
   for (std::int64_t index = 0;; ++index) {
     CAPTURE(index);
-    const std::string wanted = R"({"a": [)" + std::to_string(index) + R"(, "b"]})";
+    const std::string wanted = R"({"a":[)" + std::to_string(index) + R"(,"b"]})";
     const std::string schema = R"({"type": "object", "enum": [)" + wanted + R"(], "title": "T"})";
     question.json_schema = schema.c_str();
     vlm_result* answer = nullptr;
@@ -114,7 +114,9 @@ TEST_CASE("so too with a schema that is new to the engine") {
     const bool struck = doomed_allocation.exchange(-1) < allocations;
     if (status != VLM_ERROR_OUT_OF_MEMORY) {
       check(status);
-      REQUIRE(Result(answer).text().starts_with('{'));
+      std::string text(Result(answer).text());
+      std::erase_if(text, [](char c) { return c <= ' '; });
+      REQUIRE(text == wanted);
     }
     if (!struck) break;
   }
