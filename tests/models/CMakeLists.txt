@@ -1,6 +1,7 @@
 add_subdirectory(drafters)
 add_subdirectory(glm5/vision)
 add_subdirectory(layers)
+add_subdirectory(minimax_m3)
 
 vlm_add_test(models
   SOURCES load_test.cpp minicpm_v_test.cpp plan_test.cpp small_minicpm.cpp
