@@ -21,7 +21,8 @@ target_include_directories(vlm_cli PRIVATE ${CURL_INCLUDE_DIRS} PUBLIC ${vlm_xxh
 add_executable(vlm-run
   answer_json.cpp conversation.cpp main.cpp options.cpp question.cpp reply.cpp
   chat/chat.cpp chat/line_editor.cpp
-  folder/caption.cpp folder/fingerprint.cpp folder/folder_run.cpp folder/journal.cpp
+  folder/caption.cpp folder/csv.cpp folder/fingerprint.cpp folder/folder_run.cpp
+  folder/journal.cpp folder/table.cpp
   input/typed_paths.cpp)
 target_link_libraries(vlm-run PRIVATE vlm_cli PkgConfig::edit)
 

@@ -71,15 +71,17 @@ Digest digest_settings(const vlm_engine_info& info, const Options& options) {
     return value == VLM_MODEL_DEFAULT ? fallback : value;
   };
   const Request& request = options.request;
-  add(info.context, static_cast<int>(info.cache_format), static_cast<int>(options.engine.precision),
+  // With a schema only finished answers are kept, so a later run may give the others more room.
+  if (options.json_schema.empty()) add(info.context, request.max_tokens);
+  add(static_cast<int>(info.cache_format), static_cast<int>(options.engine.precision),
       options.engine.vision_blocks);
-  add(request.raw, request.max_slices, request.max_tokens, request.seed, request.ignore_eos,
-      request.top_logprobs);
+  add(request.raw, request.max_slices, request.seed, request.ignore_eos, request.top_logprobs);
   add(request.downsample, static_cast<int>(request.thinking), request.reasoning_budget,
       delimited(options.reasoning_effort));
   add(or_default(request.temperature, info.temperature), or_default(request.top_k, info.top_k),
       or_default(request.top_p, info.top_p), or_default(request.min_p, info.min_p),
       or_default(request.repeat_penalty, info.repeat_penalty));
+  add(request.presence_penalty, request.frequency_penalty, delimited(options.json_schema));
   for (const std::string& stop : options.stop) add(delimited(stop));
   return digest;
 }

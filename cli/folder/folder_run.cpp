@@ -48,6 +48,30 @@ void run_in_parallel(std::size_t count, std::size_t threads,
   throw_if_interrupted();
 }
 
+/// A refusal would otherwise come as an error for each image. A request that is already cancelled
+/// is checked, and does no work.
+void check_schema(const Engine& engine, const std::string& json_schema) {
+  constexpr std::int32_t kAnyToken = 0;
+  Cancel cancel;
+  cancel.set();
+  Request request;
+  request.prompt_ids = &kAnyToken;
+  request.prompt_count = 1;
+  request.json_schema = json_schema.c_str();
+  request.cancel = cancel.get();
+  engine.generate(request);
+}
+
+bool wants_table(const Options& options) {
+  if (!ascii_lower(options.output).ends_with(".csv")) return false;
+  if (options.json_schema.empty()) {
+    throw UsageError(
+        "a .csv --output takes its columns from --json-schema: give one, or use .jsonl");
+  }
+  if (options.captions) throw UsageError("--captions needs a .jsonl --output");
+  return true;
+}
+
 class FolderRun {
  public:
   FolderRun(const Engine& engine, const Options& options, Journal& journal, std::size_t done,
@@ -67,8 +91,13 @@ class FolderRun {
     const std::optional<Result> result = error.empty() ? ask(page, error) : std::nullopt;
     if (result ? (*result)->finish_reason == VLM_FINISH_CANCELLED : interrupted()) return;
 
+    if (result && !options_.json_schema.empty() && (*result)->finish_reason == VLM_FINISH_LENGTH) {
+      error = fmt::format("the answer was cut short after {}: raise --max-tokens or --context",
+                          count_of((*result)->token_count, "token"));
+    }
+
     const std::scoped_lock lock(mutex_);
-    if (result) {
+    if (result && error.empty()) {
       journal_.add_answer(page, answer_json(engine_.info(), *result, /*waited_s=*/0));
       if (options_.captions) write_caption(page, result->text());
       if (only_thought(*result)) ++unanswered_;
@@ -108,10 +137,13 @@ class FolderRun {
 }  // namespace
 
 void answer_folder(const Options& options) {
+  const bool is_table = wants_table(options);
   const std::vector<Page> pages = scan_folder(options.folder);
   if (pages.empty()) fail("{} holds no images or PDFs", options.folder);
   const Engine engine = load_model(options);
-  Journal journal(options.output, make_fingerprint(engine.info(), options), pages);
+  if (!options.json_schema.empty()) check_schema(engine, options.json_schema);
+  Journal journal(options.output, make_fingerprint(engine.info(), options), pages,
+                  is_table ? std::optional(Table(options.json_schema)) : std::nullopt);
 
   std::vector<const Page*> waiting;
   for (const Page& page : pages) {

@@ -42,8 +42,12 @@ File open_locked(const fs::path& path) {
 
 }  // namespace
 
-Journal::Journal(const fs::path& path, std::string fingerprint, std::span<const Page> pages)
-    : file_(open_locked(path)), path_(fs::canonical(path)), fingerprint_(std::move(fingerprint)) {
+Journal::Journal(const fs::path& path, std::string fingerprint, std::span<const Page> pages,
+                 std::optional<Table> table)
+    : file_(open_locked(path)),
+      path_(fs::canonical(path)),
+      fingerprint_(std::move(fingerprint)),
+      table_(std::move(table)) {
   read_records();
   drop_changed(pages);
   if (!is_compact()) rewrite();
@@ -52,12 +56,15 @@ Journal::Journal(const fs::path& path, std::string fingerprint, std::span<const 
 void Journal::read_records() {
   std::string line;
   std::uint64_t offset = 0;
+  bool is_in_cell = false;
   file_.read_to_end([&](std::string_view bytes) {
     for (const char byte : bytes) {
-      if (byte != '\n') {
+      if (table_ && byte == '"') is_in_cell = !is_in_cell;
+      if (byte != '\n' || is_in_cell) {
         line += byte;
         // A stranger's file may be one endless line.
-        if (line.size() == kLongLineBytes && !starts_as_record(line)) refuse_foreign(file_);
+        if (line.size() == kLongLineBytes && !found_heading_ && !starts_as_record(line))
+          refuse_foreign(file_);
         continue;
       }
       read_record(line, offset, /*is_last=*/false);
@@ -68,19 +75,31 @@ void Journal::read_records() {
   read_record(line, offset, /*is_last=*/true);
 }
 
+void Journal::read_heading(const std::string& line, bool is_last) {
+  const bool is_torn = is_last && table_->heading().starts_with(line);
+  if (!is_torn && !Table::is_heading(line)) refuse_foreign(file_);
+  found_heading_ = line;
+}
+
 void Journal::read_record(const std::string& line, std::uint64_t offset, bool is_last) {
   if (trim(line).empty()) return;
-  if (is_last && starts_as_record(line) && !Json::accept(line)) return;
+  if (table_ && !found_heading_) return read_heading(line, is_last);
+  // A row ends with its fingerprint.
+  const bool is_torn =
+      table_ ? !trim(line).ends_with(fingerprint_) : starts_as_record(line) && !Json::accept(line);
+  if (is_last && is_torn) return;
   try {
-    const Json record = Json::parse(line);
+    const Json record = table_ ? Table::record(line) : Json::parse(line);
     const std::string fingerprint = record.at("fingerprint");
     const PageId id{record.at("image"), record.value("page", 0)};
     if (record.contains("error")) return;
-    if (!record.at("text").is_string()) refuse_foreign(file_);
+    if (!record.at("text").is_string() || fingerprint.size() != fingerprint_.size())
+      refuse_foreign(file_);
     if (fingerprint != fingerprint_) {
       fail("{} holds answers made with {}: repeat that command, or choose another --output",
            file_.name(), describe_difference(fingerprint_, fingerprint));
     }
+    if (table_ && !table_->is_own_heading(*found_heading_)) refuse_foreign(file_);
     records_[id] = {offset, line.size(), record.at("digest")};
   } catch (const Json::exception&) {
     refuse_foreign(file_);
@@ -108,7 +127,8 @@ void Journal::drop_changed(std::span<const Page> pages) {
 }
 
 bool Journal::is_compact() const {
-  std::uint64_t size = 0;
+  if (table_ && found_heading_ != table_->heading()) return false;
+  std::uint64_t size = table_ ? table_->heading().size() + 1 : 0;
   for (const auto& [id, record] : records_) {
     size += record.size + 1;
     // A last line that lost its newline ends a byte short of this.
@@ -121,7 +141,8 @@ void Journal::rewrite() {
   StagedFile staged(path_);
   staged.file().try_lock();
   fchmod(staged.file().descriptor(), file_.status().st_mode & ACCESSPERMS);
-  std::uint64_t offset = 0;
+  if (table_) staged.file().write(table_->heading() + '\n');
+  std::uint64_t offset = staged.file().size();
   for (auto& [id, record] : records_) {
     staged.file().write(file_.read_at(record.offset, record.size) + '\n');
     record.offset = std::exchange(offset, offset + record.size + 1);
@@ -140,7 +161,7 @@ void Journal::add_answer(const Page& page, const Json& answer) {
   if (!page.digest.empty()) record["digest"] = page.digest;
   record.update(answer);
 
-  const std::string line = record.dump();
+  const std::string line = table_ ? table_->row(record) : record.dump();
   const std::uint64_t offset = file_.size();
   try {
     file_.write(line + '\n');

@@ -171,5 +171,82 @@ TEST_CASE("log-probabilities come before the penalty") {
   }
 }
 
+TEST_CASE("presence costs a token once, and frequency for each use") {
+  using Tokens = std::vector<TokenId>;
+  CHECK(sample({4, 3.5F}, {.presence_penalty = 1}, 0, 4) == Tokens{0, 1, 0, 0});
+  CHECK(sample({4, 2.5F}, {.frequency_penalty = 1}, 0, 5) == Tokens{0, 0, 1, 0, 1});
+}
+
+TEST_CASE("a bias moves the choice, and not the token's own log-probability") {
+  Distribution scratch(3);
+  Sampler sampler({}, 0, 0, 3, {.biases = {{2, 1}, {0, -100}, {2, 1}}, .wants_logprob = true});
+  std::vector<float> logits = {std::log(0.6F), std::log(0.3F), std::log(0.1F)};
+  const Sampler::Choice choice = sampler.choose(logits, scratch);
+  CHECK(choice.token == 2);
+  CHECK(choice.logprob == Approx(std::log(0.1)));
+  CHECK_THROWS_WITH(Sampler({}, 0, 0, 3, {.biases = {{3, 1}}}), Catch::Contains("from 0 to 2"));
+  CHECK_THROWS_WITH(Sampler({}, 0, 0, 3, {.biases = {{0, 101}}}), Catch::Contains("-100 to 100"));
+}
+
+class EveryFiftieth final : public Constraint {
+ public:
+  bool allows(TokenId token) override { return token % 50 == 0; }
+  void mask(std::span<float> logits) override {
+    for (TokenId token = 0; token < std::ssize(logits); ++token) {
+      if (!allows(token)) logits[token] = kForbidden;
+    }
+  }
+  void accept(TokenId /*token*/) override {}
+  bool may_end() const override { return false; }
+  bool is_finished() override { return false; }
+};
+
+TEST_CASE("a restricted draw has the distribution of the masked logits") {
+  const SamplingOptions options = GENERATE(values<SamplingOptions>({
+      {.temperature = 1e-7F},
+      {.temperature = 1},
+      {.temperature = 1, .top_k = 3},
+      {.temperature = 1, .top_k = 40},
+      {.temperature = 2, .top_p = 0.7F},
+      {.temperature = 1, .min_p = 0.3F},
+  }));
+  CAPTURE(options.temperature, options.top_k, options.top_p, options.min_p);
+  std::vector<float> logits = random_logits(300, 1, 6);
+  logits[7] = logits[50] = 6;
+  logits[100] = 5;
+  logits[33] = 4.5F;
+  logits[250] = 4;
+  EveryFiftieth constraint;
+  const std::vector<TokenId> tokens = {33};
+  const std::vector<TokenId> barred = {50};
+  std::vector<float> masked = logits;
+  constraint.mask(masked);
+  masked[33] = logits[33];
+  masked[50] = kForbidden;
+  std::map<TokenId, double> expected = reference_probabilities(masked, options);
+
+  constexpr int kDraws = 10'000;
+  Distribution scratch(300);
+  Sampler sampler(options, 1, 0, 300);
+  std::map<TokenId, double> found;
+  for (int draw = 0; draw < kDraws; ++draw) {
+    std::vector<float> row = logits;
+    found[sampler.choose(row, scratch, {tokens, &constraint, barred}).token] += 1.0 / kDraws;
+  }
+  for (const auto& [id, share] : found) REQUIRE(expected[id] > 0);
+  for (const auto& [id, share] : expected) {
+    const double deviation = std::sqrt(share * (1 - share) / kDraws);
+    REQUIRE(found[id] == Approx(share).margin(4 * deviation));
+  }
+}
+
+TEST_CASE("a restriction that leaves nothing is an error") {
+  Distribution scratch(2);
+  std::vector<float> logits = {1, 2};
+  const std::vector<TokenId> both = {0, 1};
+  CHECK_THROWS_WITH(Sampler({}, 0, 0, 2).choose(logits, scratch, Restriction{.barred = both}),
+                    Catch::Contains("no token"));
+}
+
 }  // namespace
 }  // namespace vlm::engine
