@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <utility>
+#include <vector>
 
+#include "cli/folder/csv.h"
 #include "cli/folder/fingerprint.h"
 #include "cli/support/failure.h"
 #include "cli/support/text.h"
@@ -75,19 +77,23 @@ void Journal::read_records() {
   read_record(line, offset, /*is_last=*/true);
 }
 
+bool Journal::is_torn(const std::string& last_line) const {
+  if (!table_) return starts_as_record(last_line) && !Json::accept(last_line);
+  const std::vector<std::string> cells = split_csv(last_line);
+  return cells.size() < split_csv(*found_heading_).size() ||
+         cells.back().size() < fingerprint_.size();
+}
+
 void Journal::read_heading(const std::string& line, bool is_last) {
-  const bool is_torn = is_last && table_->heading().starts_with(line);
-  if (!is_torn && !Table::is_heading(line)) refuse_foreign(file_);
+  const bool is_begun = is_last && table_->heading().starts_with(line);
+  if (!is_begun && !Table::is_heading(line)) refuse_foreign(file_);
   found_heading_ = line;
 }
 
 void Journal::read_record(const std::string& line, std::uint64_t offset, bool is_last) {
   if (trim(line).empty()) return;
   if (table_ && !found_heading_) return read_heading(line, is_last);
-  // A row ends with its fingerprint.
-  const bool is_torn =
-      table_ ? !trim(line).ends_with(fingerprint_) : starts_as_record(line) && !Json::accept(line);
-  if (is_last && is_torn) return;
+  if (is_last && is_torn(line)) return;
   try {
     const Json record = table_ ? Table::record(line) : Json::parse(line);
     const std::string fingerprint = record.at("fingerprint");

@@ -44,6 +44,7 @@ class Journal {
   };
 
   void read_records();
+  bool is_torn(const std::string& last_line) const;
   void read_heading(const std::string& line, bool is_last);
   void read_record(const std::string& line, std::uint64_t offset, bool is_last);
   void drop_changed(std::span<const Page> pages);

@@ -83,6 +83,7 @@ class Languages {
     int node;
     std::set<Condition> conditions;
 
+    // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 sees a pointer in `<=> 0`.
     auto operator<=>(const Path&) const = default;
   };
   using Paths = std::set<Path>;
@@ -130,7 +131,8 @@ class Languages {
         characters_.insert(&pattern);
         return add({Node::Read, next, 0, &pattern});
       case Kind::Sequence:
-        for (auto part = parts.rbegin(); part != parts.rend(); ++part) entry = build(*part, entry);
+        for (std::size_t left = parts.size(); left > 0; --left)
+          entry = build(parts[left - 1], entry);
         return entry;
       case Kind::Choice:
         entry = build(parts[0], next);

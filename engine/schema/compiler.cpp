@@ -18,6 +18,7 @@ struct Branching {
   const Json* branches;
   bool is_exclusive;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 sees a pointer in `<=> 0`.
   auto operator<=>(const Branching&) const = default;
 };
 
@@ -26,6 +27,7 @@ struct Demands {
   Conjunction terms;
   std::vector<Branching> branchings;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 sees a pointer in `<=> 0`.
   auto operator<=>(const Demands&) const = default;
 };
 

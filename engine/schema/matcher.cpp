@@ -92,7 +92,7 @@ bool Matcher::can_avoid_repeating(const Frame& reading) {
     reader_.cut_text(attempt.size - 1);
     reader_.append(attempt.last_byte);
     // White space would only lead back here.
-    const int first = attempt.reading.phase == Phase::AfterComma ? '!' : ' ';
+    const int first = ' ' + (attempt.reading.phase == Phase::AfterComma ? 1 : 0);
     for (int byte = first; byte <= UINT8_MAX && !can_avoid; ++byte) {
       reader_.cut_text(attempt.size);
       reader_.append(static_cast<char>(byte));

@@ -18,6 +18,7 @@ struct Conjunction {
   bool is_key = false;
   bool is_canonical = false;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 sees a pointer in `<=> 0`.
   auto operator<=>(const Conjunction&) const = default;
 
   /// The keyword's value in each schema that has it.

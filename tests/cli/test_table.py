@@ -122,7 +122,7 @@ def test_it_resumes_wherever_it_was_torn(run, output):
 def test_rows_stay_as_a_spreadsheet_saved_them(run, folder, output):
     run.output()
     table = rows(output)
-    table[0]["shop"] = "corrected"
+    table[-1]["shop"] = "corrected"
     saved = io.StringIO()
     writer = csv.DictWriter(saved, table[0], lineterminator="\n", quoting=csv.QUOTE_ALL)
     writer.writeheader()
