@@ -47,10 +47,12 @@ Config read_gguf_config(const Binder& tensors) {
   config.head_size = read_count(keys, "dflash.attention.key_length", config.width / config.heads,
                                 kernels::kLargestHead);
   config.epsilon = read_positive(keys, "dflash.attention.layer_norm_rms_epsilon");
-  config.gating =
-      read_gating(keys, keys.find<std::string_view>("dflash.hidden_activation").value_or("silu"));
-  const Index turned =
-      read_count(keys, "dflash.rope.dimension_count", config.head_size, config.head_size);
+  const auto activation = keys.find<std::string_view>("dflash.hidden_activation").value_or("silu");
+  config.gating = read_gating(keys, activation);
+  // Only MiniMax has this activation. It turns half a head, which the converter leaves unsaid if
+  // config.json has it only as rotary_dim.
+  const Index usual = activation == "swigluoai" ? config.head_size / 2 : config.head_size;
+  const Index turned = read_count(keys, "dflash.rope.dimension_count", usual, config.head_size);
   config.rope = read_rope(tensors, {"dflash", keys}, turned, Rope::Pairing::Halves,
                           read_count(keys, "dflash.context_length", kMaxCount))
                     .rope;
