@@ -1,4 +1,5 @@
 add_subdirectory(drafters)
+add_subdirectory(dspark)
 add_subdirectory(glm5/vision)
 add_subdirectory(layers)
 add_subdirectory(minimax_m3)
