@@ -53,6 +53,16 @@ std::vector<std::string> checkpoint_files(std::span<const std::string> listing) 
   return files;
 }
 
+/// The drafter that comes with a checkpoint is one itself, in a folder.
+void add_drafter_files(std::span<const std::string> listing, std::vector<std::string>& files) {
+  const std::string folder = "dspark/";
+  std::vector<std::string> inner;
+  for (const std::string& file : listing) {
+    if (file.starts_with(folder)) inner.push_back(file.substr(folder.size()));
+  }
+  for (const std::string& file : checkpoint_files(inner)) files.push_back(folder + file);
+}
+
 /// Other programs fetch only what they need, such as the tokenizer.
 bool holds_whole_checkpoint(const fs::path& snapshot) {
   const auto has = [&](const fs::path& file) { return is_present(snapshot / file); };
@@ -69,7 +79,10 @@ bool holds_whole_checkpoint(const fs::path& snapshot) {
 std::vector<std::string> choose_hub_files(std::span<const std::string> listing,
                                           const HubName& name) {
   if (name.quant.empty()) {
-    if (std::vector<std::string> files = checkpoint_files(listing); !files.empty()) return files;
+    if (std::vector<std::string> files = checkpoint_files(listing); !files.empty()) {
+      add_drafter_files(listing, files);
+      return files;
+    }
   }
   std::vector<fs::path> ggufs;
   std::ranges::copy_if(listing, std::back_inserter(ggufs),

@@ -156,6 +156,10 @@ TEST_CASE("Only the files that a name needs are chosen from a repository") {
   CHECK(choose_hub_files(checkpoint, {"a/b"}) ==
         Names{"config.json", "model.safetensors", "tokenizer.json"});
 
+  const Names drafted{"config.json", "model.safetensors", "dspark/config.json",
+                      "dspark/model-1.safetensors", "dspark/model.safetensors.index.json"};
+  CHECK(choose_hub_files(drafted, {"a/b"}) == drafted);
+
   const Names ggufs{"m-IQ4_XS.gguf",
                     "m-UD-Q4_K_XL.gguf",
                     "m-Q8_0-00001-of-00002.gguf",
