@@ -62,7 +62,7 @@ struct RowsReader : FieldReader<Bits> {
   using FieldReader<Bits>::FieldReader;
 
   VLM_INLINE CodeWords read(Ahead& ahead) {
-    fetch_in_order<RowsReader::kShare>(ahead.next);
+    fetch_twice<RowsReader::kShare>(ahead.next);
     const std::array stream = Blocks{this->data, this->stride}.run_of_words<std::max(Bits, 4)>(0);
     this->data += Index{4} * Bits;
     return Swapped ? unpack_nibbles(stream.data(), 4) : this->to_bytes(stream.data());

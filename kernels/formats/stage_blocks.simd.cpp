@@ -24,8 +24,8 @@ template <WeightFormat Format>
     stage.bits = Group::kBits;
     stage.group_size = Group::kSize;
   };
-  decode_steps<Format>(blocks, stage.cols, ahead, keep,
-                       [&](Index cols) VLM_LAMBDA { start += cols; });
+  decode_steps<Format, false>(blocks, stage.cols, ahead, keep,
+                              [&](Index cols) VLM_LAMBDA { start += cols; });
 }
 
 }  // namespace

@@ -38,7 +38,7 @@ inline constexpr bool kPaired =
 
 /// Decodes `cols` columns and moves `blocks` and `ahead` past them, prefetching at `ahead`. For
 /// each step it calls sink(first, group) as the Decoder does, and then advance(the step's columns).
-template <WeightFormat Format>
+template <WeightFormat Format, bool OutrunsMemory>
 VLM_INLINE void decode_steps(Blocks& blocks, Index cols, const std::byte*& ahead, const auto& sink,
                              const auto& advance) {
   constexpr Index kCols = step_weights(Format);
@@ -46,7 +46,8 @@ VLM_INLINE void decode_steps(Blocks& blocks, Index cols, const std::byte*& ahead
   constexpr int kSteps = kPaired<Format> ? 2 : 1;
   const auto decode = [&](auto source) VLM_LAMBDA {
     Decoder<Format>::decode(source, [&]<class Group>(int first, const Group& group) VLM_LAMBDA {
-      fetch_in_order<kLanes * kBytes * Group::kSize / kCols>(ahead);
+      constexpr Index kShare = kLanes * kBytes * Group::kSize / kCols;
+      OutrunsMemory ? fetch_twice<kShare>(ahead) : fetch_in_order<kShare>(ahead);
       sink(first, group);
     });
     advance(kCols);

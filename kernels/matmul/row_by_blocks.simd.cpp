@@ -28,8 +28,8 @@ template <WeightFormat Format>
     pass.add(first, group);
   };
   for (Index left = strip.cols; left > 0; left -= kLongestStep, pass.flush()) {
-    decode_steps<Format>(blocks, min(left, kLongestStep), ahead, add,
-                         [&](Index cols) VLM_LAMBDA { pass.advance(cols); });
+    decode_steps<Format, true>(blocks, min(left, kLongestStep), ahead, add,
+                               [&](Index cols) VLM_LAMBDA { pass.advance(cols); });
   }
 }
 

@@ -75,7 +75,7 @@ template <WeightFormat Format, int Rows>
                                        const BlockedRows& input, float* sums) {
   Pass<Rows> pass(input, sums, strip.col);
   Blocks blocks{strip.data, strip.stride};
-  decode_steps<Format>(
+  decode_steps<Format, (Rows < kStreamRows)>(
       blocks, strip.cols, ahead,
       [&](int first, const auto& group) VLM_LAMBDA { pass.add(first, group); },
       [&](Index cols) VLM_LAMBDA { pass.advance(cols); });
