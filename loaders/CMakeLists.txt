@@ -12,4 +12,4 @@ vlm_add_module(loaders
     store/gguf_choice.cpp store/hub_cache.cpp store/hub_files.cpp store/location.cpp
     store/ollama.cpp
   USES vlm_base
-  PRIVATE_USES nlohmann_json::nlohmann_json PkgConfig::vlm_pcre2)
+  PRIVATE_USES vlm_kernels nlohmann_json::nlohmann_json PkgConfig::vlm_pcre2)
