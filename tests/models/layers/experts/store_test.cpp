@@ -90,10 +90,12 @@ TEST_CASE("the cache follows the memory that is left") {
 
 TEST_CASE("a pass that is cancelled at any point leaves the cache sound") {
   LimitedLayer layer(20);
+  // Only the leader checks, and a second thread could leave it too few pieces.
+  kernels::Compute alone(1, kernels::Precision::Fast, test::tested_isa());
   for (int checks = 0; checks < 200; checks += 13) {
     std::atomic<int> left = checks;
     const auto cancelled_pass = [&] {
-      test::forward(*layer.limited, layer.compute, layer.input.view(), RowMode::Few,
+      test::forward(*layer.limited, alone, layer.input.view(), RowMode::Few,
                     [&] { return --left < 0; });
     };
     test::check_refused(cancelled_pass, ErrorCode::Cancelled, {"cancelled"});
