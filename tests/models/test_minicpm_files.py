@@ -86,6 +86,14 @@ def test_a_resampler_converted_by_llama_cpp(vlm_run, tmp_path, name):
     torch.save(reference.vpm.state_dict(), folder / "minicpmv.clip")
     reference.llm.save_pretrained(folder / "model")
     reference.tokenizer.save_pretrained(folder / "model")
+    if tokenizer:
+        # The converter takes control tokens from this list, which transformers no longer writes.
+        controls = {
+            tokenizer.convert_tokens_to_ids(token): {"content": token, "special": True}
+            for token in random_models.CHATML_TOKENS
+        }
+        config = folder / "model" / "tokenizer_config.json"
+        random_models.edit_json(config, added_tokens_decoder=controls)
 
     version = reference.version.gguf_number
     converter.run_python(script, "-m", folder, "-o", tmp_path, "--minicpmv_version", version)
